@@ -1,0 +1,31 @@
+//! Values, table definitions and records, and the files that carry them.
+//!
+//! A trail holds only committed transactions, in commit order. `docs/trail-format.md` gives every
+//! byte. This crate knows nothing of databases or parameters.
+
+pub mod calendar;
+mod cell;
+mod disk;
+mod error;
+mod file;
+mod location;
+mod reader;
+mod record;
+mod table;
+pub mod text;
+mod value;
+mod writer;
+
+#[cfg(test)]
+mod tests;
+
+pub use cell::{ABSENT, Cells, Malformed, NULL};
+pub use disk::{Disk, DiskFile, LocalDisk, Window};
+pub use error::Error;
+pub use file::{Header, LastCommit};
+pub use location::{Location, Place};
+pub use reader::Reader;
+pub use record::{Position, Record};
+pub use table::{Affinity, BeforeImage, Column, DataType, TableDef, TableId, TableName};
+pub use value::{Date, Interval, Value};
+pub use writer::{DEFAULT_FILE_BYTES, Writer};

@@ -1,0 +1,173 @@
+//! The records that frames hold, and their bytes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cell::{put_counted, put_varint, take_counted, take_varint};
+use crate::{Malformed, TableDef, TableId};
+
+/// Where a transaction committed in its source. A later commit has a greater position.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position {
+    pub major: u64,
+    /// Orders commits that share `major`.
+    pub minor: u64,
+}
+
+impl Position {
+    /// Before every commit. A snapshot has it when its source could not give a position.
+    pub const NONE: Position = Position::new(0);
+
+    pub const fn new(major: u64) -> Self {
+        Position { major, minor: 0 }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.minor {
+            0 => write!(f, "{}", self.major),
+            minor => write!(f, "{}.{minor}", self.major),
+        }
+    }
+}
+
+/// Rows are cells, one for each column of the table's latest definition.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record<'a> {
+    Table(Arc<TableDef>),
+    /// `time` is when the source committed, in microseconds since 1970.
+    Begin {
+        position: Position,
+        time: i64,
+    },
+    /// `restart` is whatever the source needs to resume after this commit.
+    Commit {
+        position: Position,
+        restart: &'a [u8],
+    },
+    Insert {
+        table: TableId,
+        after: &'a [u8],
+    },
+    /// `before` is empty when the key is unchanged and the source logs nothing more.
+    Update {
+        table: TableId,
+        before: &'a [u8],
+        after: &'a [u8],
+    },
+    Delete {
+        table: TableId,
+        before: &'a [u8],
+    },
+    Truncate {
+        table: TableId,
+    },
+    /// Opens a transaction whose inserts are the table's snapshot at the transaction's position.
+    Load {
+        table: TableId,
+    },
+    /// The source lost track of the table: the inserts that follow replace all its rows.
+    Reload {
+        table: TableId,
+    },
+    /// The last record of a finished extract file.
+    End,
+    /// The open transaction was cut short by a crash and will come again. Readers derive this record
+    /// from the next file's header.
+    Rollback,
+}
+
+mod tag {
+    pub const TABLE: u8 = b'T';
+    pub const BEGIN: u8 = b'B';
+    pub const COMMIT: u8 = b'C';
+    pub const INSERT: u8 = b'I';
+    pub const UPDATE: u8 = b'U';
+    pub const DELETE: u8 = b'D';
+    pub const TRUNCATE: u8 = b'X';
+    pub const LOAD: u8 = b'L';
+    pub const RELOAD: u8 = b'R';
+    pub const END: u8 = b'E';
+}
+
+impl<'a> Record<'a> {
+    /// The table whose rows this record changes.
+    pub fn table(&self) -> Option<TableId> {
+        match *self {
+            Record::Insert { table, .. }
+            | Record::Update { table, .. }
+            | Record::Delete { table, .. }
+            | Record::Truncate { table }
+            | Record::Load { table }
+            | Record::Reload { table } => Some(table),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        let mut put = |tag: u8, numbers: &[u64], blocks: &[&[u8]]| {
+            out.push(tag);
+            numbers.iter().for_each(|&number| put_varint(out, number));
+            blocks.iter().for_each(|block| put_counted(out, block));
+        };
+        match *self {
+            Record::Table(ref table) => {
+                put(tag::TABLE, &[], &[&serde_json::to_vec(&**table).expect("a definition is plain data")]);
+            }
+            Record::Begin { position, time } => {
+                put(tag::BEGIN, &[position.major, position.minor, time as u64], &[])
+            }
+            Record::Commit { position, restart } => {
+                put(tag::COMMIT, &[position.major, position.minor], &[restart])
+            }
+            Record::Insert { table, after } => put(tag::INSERT, &[table.into()], &[after]),
+            Record::Update { table, before, after } => put(tag::UPDATE, &[table.into()], &[before, after]),
+            Record::Delete { table, before } => put(tag::DELETE, &[table.into()], &[before]),
+            Record::Truncate { table } => put(tag::TRUNCATE, &[table.into()], &[]),
+            Record::Load { table } => put(tag::LOAD, &[table.into()], &[]),
+            Record::Reload { table } => put(tag::RELOAD, &[table.into()], &[]),
+            Record::End => put(tag::END, &[], &[]),
+            Record::Rollback => unreachable!("sources emit only committed work"),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn decode(input: &mut &'a [u8]) -> Result<Self, Malformed> {
+        Ok(match *input.split_off_first().ok_or(Malformed)? {
+            tag::INSERT => Record::Insert { table: table(input)?, after: take_counted(input)? },
+            tag::UPDATE => Record::Update {
+                table: table(input)?,
+                before: take_counted(input)?,
+                after: take_counted(input)?,
+            },
+            tag::DELETE => Record::Delete { table: table(input)?, before: take_counted(input)? },
+            tag::BEGIN => Record::Begin { position: position(input)?, time: take_varint(input)? as i64 },
+            tag::COMMIT => Record::Commit { position: position(input)?, restart: take_counted(input)? },
+            tag::TRUNCATE => Record::Truncate { table: table(input)? },
+            tag::LOAD => Record::Load { table: table(input)? },
+            tag::RELOAD => Record::Reload { table: table(input)? },
+            tag::TABLE => Record::Table(definition(take_counted(input)?)?),
+            tag::END => Record::End,
+            _ => return Err(Malformed),
+        })
+    }
+}
+
+#[inline]
+fn table(input: &mut &[u8]) -> Result<TableId, Malformed> {
+    take_varint(input)?.try_into().map_err(|_| Malformed)
+}
+
+fn position(input: &mut &[u8]) -> Result<Position, Malformed> {
+    Ok(Position { major: take_varint(input)?, minor: take_varint(input)? })
+}
+
+fn definition(json: &[u8]) -> Result<Arc<TableDef>, Malformed> {
+    let table: TableDef = serde_json::from_slice(json).map_err(|_| Malformed)?;
+    let key_is_sound = table.key.iter().all(|&column| column < table.columns.len());
+    key_is_sound.then(|| Arc::new(table)).ok_or(Malformed)
+}

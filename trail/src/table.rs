@@ -1,0 +1,122 @@
+//! Table definitions in one neutral type system.
+//!
+//! A trail stores them as JSON, so the names of these fields and variants are part of the format.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The source's own number for a table, which outlives a rename.
+pub type TableId = u32;
+
+/// A table's name exactly as its database spells it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TableName {
+    pub schema: String,
+    pub table: String,
+}
+
+impl TableName {
+    pub fn new(schema: impl Into<String>, table: impl Into<String>) -> Self {
+        TableName { schema: schema.into(), table: table.into() }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.schema, self.table)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableDef {
+    pub id: TableId,
+    pub name: TableName,
+    /// The stored columns, in the order of a row's cells.
+    pub columns: Vec<Column>,
+    /// Columns that the database computes from the others. Rows do not hold them.
+    pub computed: Vec<Column>,
+    /// Indexes into `columns` that identify a row after every single change. Empty when none do.
+    pub key: Vec<usize>,
+    pub before_image: BeforeImage,
+}
+
+/// What updates and deletes say of the old row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BeforeImage {
+    Key,
+    Full,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    /// The source's own number for the column.
+    pub id: u32,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub data_type: DataType,
+    /// The type as the database spells it.
+    pub native: String,
+    pub nullable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum DataType {
+    Bool,
+    Int {
+        bits: u8,
+        unsigned: bool,
+    },
+    Float32,
+    Float64,
+    /// `limits` is the precision and the scale.
+    Decimal {
+        limits: Option<(u32, i32)>,
+    },
+    Text {
+        max_chars: Option<u32>,
+        padded: bool,
+    },
+    Bytes,
+    Date,
+    /// `digits` counts the decimal places of a second.
+    Time {
+        digits: u8,
+    },
+    Timestamp {
+        digits: u8,
+    },
+    TimestampTz {
+        digits: u8,
+    },
+    Interval,
+    Uuid,
+    /// No neutral form: values travel as the source's text. `limited` marks a type whose modifier
+    /// makes the database round or cut what it is given.
+    Other {
+        limited: bool,
+    },
+    /// A SQLite column, which may hold an integer, float, text or blob in any row.
+    Dynamic {
+        affinity: Affinity,
+    },
+}
+
+impl DataType {
+    pub const BIGINT: DataType = DataType::Int { bits: 64, unsigned: false };
+    pub const DECIMAL: DataType = DataType::Decimal { limits: None };
+    pub const TEXT: DataType = DataType::Text { max_chars: None, padded: false };
+}
+
+/// What SQLite turns a value into when it can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Affinity {
+    None,
+    Text,
+    /// INTEGER and NUMERIC affinity, which store alike.
+    Numeric,
+    Real,
+}
