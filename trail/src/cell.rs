@@ -199,6 +199,10 @@ impl<'a> Cells<'a> {
         self.0.is_empty()
     }
 
+    pub fn is_at_null(&self) -> bool {
+        self.0.starts_with(NULL)
+    }
+
     #[inline]
     fn tag_and_body(&mut self) -> Result<(u8, &'a [u8]), Malformed> {
         let tag = *self.0.split_off_first().ok_or(Malformed)?;
@@ -215,6 +219,13 @@ impl<'a> Cells<'a> {
     pub fn cell(&mut self) -> Result<&'a [u8], Malformed> {
         let start = self.0;
         self.tag_and_body()?;
+        Ok(&start[..start.len() - self.0.len()])
+    }
+
+    /// The next `count` cells, undecoded.
+    pub fn take_cells(&mut self, count: usize) -> Result<&'a [u8], Malformed> {
+        let start = self.0;
+        (0..count).try_for_each(|_| self.tag_and_body().map(drop))?;
         Ok(&start[..start.len() - self.0.len()])
     }
 

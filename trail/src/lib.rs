@@ -27,5 +27,6 @@ pub use location::{Location, Place};
 pub use reader::Reader;
 pub use record::{Position, Record};
 pub use table::{Affinity, BeforeImage, Column, DataType, TableDef, TableId, TableName};
+pub use uuid::Uuid;
 pub use value::{Date, Interval, Value};
 pub use writer::{DEFAULT_FILE_BYTES, Writer};

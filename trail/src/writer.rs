@@ -65,7 +65,7 @@ impl Writer {
             return Err(Error::Locked { path: path.to_owned() });
         }
         let mut writer = Writer::new(disk, Location::File(path.to_owned()), first_header(source));
-        writer.start_file()?;
+        writer.start()?;
         Ok(writer)
     }
 
@@ -84,16 +84,25 @@ impl Writer {
         }
     }
 
+    /// The header of the file being written, or of the next.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
     /// The last commit written, by this writer or an earlier one. It is durable after [`Self::sync`].
     pub fn last_commit(&self) -> Option<&LastCommit> {
         self.header.last_commit.as_ref()
     }
 
+    /// Makes sure that there is a file, as the first record would.
+    #[inline]
+    pub fn start(&mut self) -> Result<(), Error> {
+        if self.file.is_none() { self.start_file() } else { Ok(()) }
+    }
+
     #[inline]
     pub fn write(&mut self, record: &Record<'_>) -> Result<(), Error> {
-        if self.file.is_none() {
-            self.start_file()?;
-        }
+        self.start()?;
         record.encode(&mut self.frame);
         match record {
             Record::Table(table) => drop(self.tables.insert(table.id, Arc::clone(table))),

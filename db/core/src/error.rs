@@ -1,0 +1,110 @@
+//! One error type for everything between a source and a target: a class, a cause and a remedy.
+
+use std::fmt::Display;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The same work may succeed later: a lost connection, a deadlock, a busy file.
+    Retry,
+    /// The target refused a row: a duplicate, a broken constraint, a value that does not fit.
+    Row,
+    /// The process was asked to stop.
+    Stopped,
+    Fatal,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    class: Class,
+    message: String,
+    hint: Option<String>,
+    code: Option<String>,
+}
+
+impl Error {
+    pub fn new(class: Class, message: impl Into<String>) -> Error {
+        Error(Box::new(Details { class, message: message.into(), hint: None, code: None }))
+    }
+
+    pub fn fatal(message: impl Into<String>) -> Error {
+        Error::new(Class::Fatal, message)
+    }
+
+    pub fn stopped() -> Error {
+        Error::new(Class::Stopped, "stopped")
+    }
+
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Error {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Adds the database's own code for the error.
+    pub fn with_code(mut self, code: impl Into<String>) -> Error {
+        self.0.code = Some(code.into());
+        self
+    }
+
+    /// Says where it happened.
+    pub fn at(mut self, place: impl Display) -> Error {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    pub fn class(&self) -> Class {
+        self.0.class
+    }
+
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    pub fn has_code(&self, code: &str) -> bool {
+        self.0.code.as_deref() == Some(code)
+    }
+
+    /// The cause, and the remedy on a line of its own.
+    pub fn explained(&self) -> String {
+        self.hint().map_or_else(|| self.to_string(), |hint| format!("{self}\n  hint: {hint}"))
+    }
+}
+
+impl From<trail::Error> for Error {
+    fn from(error: trail::Error) -> Error {
+        Error::fatal(error.to_string()).with_hint(error.hint())
+    }
+}
+
+impl From<trail::Malformed> for Error {
+    fn from(error: trail::Malformed) -> Error {
+        Error::fatal(error.to_string())
+    }
+}
+
+impl From<mapping::Error> for Error {
+    fn from(error: mapping::Error) -> Error {
+        Error::fatal(error.to_string()).with_hint(error.hint())
+    }
+}
+
+impl From<mapping::Misfit> for Error {
+    fn from(misfit: mapping::Misfit) -> Error {
+        match misfit {
+            mapping::Misfit::Malformed(malformed) => malformed.into(),
+            value => Error::new(Class::Row, value.to_string())
+                .with_hint("give the target column a type that holds the value, then start again"),
+        }
+    }
+}
+
+impl From<home::Error> for Error {
+    fn from(error: home::Error) -> Error {
+        Error::fatal(error.to_string()).with_hint("check the path, its permissions and the free space")
+    }
+}

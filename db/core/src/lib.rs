@@ -1,0 +1,39 @@
+//! The contracts that every driver meets, their errors, and the SQL that dialects share.
+//!
+//! All calls block. Names are quoted and values bound in every statement.
+
+mod check;
+mod error;
+mod script;
+mod source;
+pub mod sql;
+mod statement;
+mod target;
+
+pub use check::{Finding, Level};
+pub use error::{Class, Error, Result};
+pub use script::{Script, TableScript};
+pub use source::{Capture, CaptureSpec, RecordSink, RowSink, Snapshot, Source};
+pub use statement::{KeyKind, Shape, Statement, Verb};
+pub use target::{IfMissing, State, Target, TargetOptions, TargetTable};
+
+/// A database that a URL names. Each call makes a new connection.
+pub trait Database: Send + Sync {
+    /// Tables keep their native definitions between databases of one engine.
+    fn engine(&self) -> &'static str;
+
+    /// A URL for this database that holds no password.
+    fn url(&self) -> String;
+
+    /// Where the database is, the same whoever logs in and with whatever options.
+    fn address(&self) -> String;
+
+    /// The schema that a table is in when nobody says.
+    fn default_schema(&self) -> &'static str;
+
+    fn has_schemas(&self) -> bool;
+
+    fn source(&self) -> Result<Box<dyn Source>>;
+
+    fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>>;
+}

@@ -1,0 +1,20 @@
+//! The statements that create tables on a target, in the order in which a copy needs them.
+
+#[derive(Debug, Default)]
+pub struct Script {
+    /// Schemas, types and the like. Each is harmless if its object exists.
+    pub prelude: Vec<String>,
+    /// One for each table asked for, in that order.
+    pub tables: Vec<TableScript>,
+    /// What the source has and these statements leave out, in words for the user.
+    pub left_out: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct TableScript {
+    pub create: Vec<String>,
+    /// Keys and indexes, which are quicker to build once the rows are in.
+    pub after_load: Vec<String>,
+    /// These hold only once every table has reached the same position.
+    pub foreign_keys: Vec<String>,
+}

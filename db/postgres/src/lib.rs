@@ -1,0 +1,53 @@
+//! PostgreSQL 13 and later, as source and target, for an ordinary role and with no server extension.
+
+mod catalog;
+mod source;
+mod target;
+mod types;
+mod wire;
+
+use db::{Database, Result, Source, Target, TargetOptions};
+
+use crate::wire::{Config, Connection};
+
+pub struct Postgres(Config);
+
+impl Postgres {
+    /// What the URL leaves out comes from the `PG*` variables and the password file, as in psql.
+    pub fn new(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Postgres> {
+        Config::new(url, user, password, &|name| std::env::var(name).ok()).map(Postgres)
+    }
+}
+
+impl Database for Postgres {
+    fn engine(&self) -> &'static str {
+        "PostgreSQL"
+    }
+
+    fn url(&self) -> String {
+        self.0.url()
+    }
+
+    fn address(&self) -> String {
+        format!("{}:{}/{}", self.0.host, self.0.port, self.0.database)
+    }
+
+    fn default_schema(&self) -> &'static str {
+        "public"
+    }
+
+    fn has_schemas(&self) -> bool {
+        true
+    }
+
+    fn source(&self) -> Result<Box<dyn Source>> {
+        Ok(Box::new(source::PostgresSource {
+            connection: Connection::open(&self.0)?,
+            config: self.0.clone(),
+        }))
+    }
+
+    fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {
+        Ok(Box::new(target::PostgresTarget::new(Connection::open(&self.0)?, options)?))
+    }
+}

@@ -1,0 +1,180 @@
+//! A connection that speaks in our errors and our cells.
+
+use std::path::Path;
+use std::time::Duration;
+
+use db::{Class, Error, IfMissing, Result};
+use rusqlite::types::{FromSql, ValueRef};
+use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Params, Row, Statement};
+use trail::{Cells, Value};
+
+pub struct Connection(pub rusqlite::Connection);
+
+/// Gives SQLite's errors their class and remedy.
+pub trait Classed<T> {
+    fn classed(self) -> Result<T>;
+}
+
+impl<T> Classed<T> for rusqlite::Result<T> {
+    #[inline]
+    fn classed(self) -> Result<T> {
+        self.map_err(|error| {
+            let new = |class| Error::new(class, error.to_string());
+            match error.sqlite_error_code() {
+                Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
+                    new(Class::Row)
+                }
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => new(Class::Retry)
+                    .with_hint("another program holds the file's lock; start again when it is done"),
+                Some(ErrorCode::NotADatabase) => new(Class::Fatal).with_hint("name a SQLite database"),
+                Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+                    new(Class::Fatal).with_hint("check the permissions of the file and its directory")
+                }
+                _ => new(Class::Fatal),
+            }
+        })
+    }
+}
+
+impl Connection {
+    pub fn open(path: &Path, if_missing: IfMissing) -> Result<Connection> {
+        let is_new = !path.exists();
+        match if_missing {
+            IfMissing::Fail if is_new => {
+                return Err(
+                    Error::fatal(format!("{} does not exist", path.display())).with_hint("correct the path")
+                );
+            }
+            IfMissing::Pretend if is_new => {
+                return rusqlite::Connection::open_in_memory().classed().map(Connection);
+            }
+            IfMissing::Create if is_new => drop(home::append_private(path)?),
+            _ => {}
+        }
+        let attempt = || {
+            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let mut connection = Connection(rusqlite::Connection::open_with_flags(path, flags).classed()?);
+            connection.be_patient(true)?;
+            connection.0.set_prepared_statement_cache_capacity(512);
+            connection.run("PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864")?;
+            if is_new {
+                // So that the copy can be read while it is being written.
+                connection.run("PRAGMA journal_mode = WAL")?;
+            }
+            Ok(connection)
+        };
+        attempt().map_err(|error: Error| error.at(path.display()))
+    }
+
+    /// Whether to wait five minutes for a lock, or a fifth of a second.
+    pub fn be_patient(&mut self, is_patient: bool) -> Result {
+        // SQLite's own handler backs off until a busy writer starves it. This one keeps trying.
+        let retry = move |tries| {
+            std::thread::sleep(Duration::from_millis(1));
+            tries < if is_patient { 300_000 } else { 200 }
+        };
+        self.0.busy_handler(Some(retry)).classed()
+    }
+
+    pub fn run(&self, statements: &str) -> Result {
+        self.0.execute_batch(statements).classed()
+    }
+
+    pub fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
+        self.0.prepare_cached(sql).classed()
+    }
+
+    pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        self.prepare(sql)?.execute(parameters).classed()
+    }
+
+    /// Each row as a tuple.
+    pub fn rows<T>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>>
+    where
+        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
+    {
+        self.prepare(sql)?.query_map(parameters, |row| T::try_from(row)).and_then(Iterator::collect).classed()
+    }
+
+    pub fn column<T: FromSql>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
+        self.prepare(sql)?.query_map(parameters, |row| row.get(0)).and_then(Iterator::collect).classed()
+    }
+
+    pub fn value<T: FromSql>(&self, sql: &str, parameters: impl Params) -> Result<T> {
+        self.prepare(sql)?.query_row(parameters, |row| row.get(0)).classed()
+    }
+
+    pub fn each_row(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        visit: impl FnMut(&Row<'_>) -> Result,
+    ) -> Result {
+        each(self.prepare(sql)?.query(parameters).classed()?, visit)
+    }
+
+    /// Runs `work` in a transaction that `begin` opens.
+    pub fn within<T>(&self, begin: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run(begin)?;
+        let outcome = work().and_then(|value| self.run("COMMIT").map(|()| value));
+        self.roll_back()?;
+        outcome
+    }
+
+    pub fn roll_back(&self) -> Result {
+        if self.0.is_autocommit() { Ok(()) } else { self.run("ROLLBACK") }
+    }
+
+    pub fn schema_version(&self) -> Result<i64> {
+        self.value("PRAGMA main.schema_version", [])
+    }
+
+    pub fn has_table(&self, name: &str) -> Result<bool> {
+        self.value("SELECT EXISTS (SELECT 1 FROM pragma_table_info(?1, 'main'))", [name])
+    }
+}
+
+pub fn each(mut rows: rusqlite::Rows<'_>, mut visit: impl FnMut(&Row<'_>) -> Result) -> Result {
+    while let Some(row) = rows.next().classed()? {
+        visit(row)?;
+    }
+    Ok(())
+}
+
+/// Makes `cells` hold these columns of a row.
+#[inline]
+pub fn read_cells(row: &Row<'_>, columns: std::ops::Range<usize>, cells: &mut Vec<u8>) -> Result {
+    cells.clear();
+    for column in columns {
+        let value = match row.get_ref(column).classed()? {
+            ValueRef::Null => Value::Null,
+            ValueRef::Integer(number) => Value::Int(number),
+            ValueRef::Real(number) => Value::F64(number),
+            ValueRef::Text(text) => Value::Text(text),
+            ValueRef::Blob(bytes) => Value::Bytes(bytes),
+        };
+        value.encode(cells);
+    }
+    Ok(())
+}
+
+/// Binds the next cells to these parameters, which count from one.
+#[inline]
+pub fn bind_cells(
+    statement: &mut Statement<'_>,
+    parameters: std::ops::Range<usize>,
+    cells: &mut Cells<'_>,
+) -> Result {
+    for parameter in parameters {
+        let value = match cells.value()? {
+            Value::Null => ValueRef::Null,
+            Value::Int(number) => ValueRef::Integer(number),
+            Value::F64(number) => ValueRef::Real(number),
+            Value::Text(text) => ValueRef::Text(text),
+            Value::Bytes(bytes) => ValueRef::Blob(bytes),
+            other => return Err(Error::new(Class::Row, format!("SQLite cannot hold {other}"))),
+        };
+        statement.raw_bind_parameter(parameter, value).classed()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,233 @@
+//! What Trailgate keeps inside a source: the undo log, the tables that feed it, and who reads it.
+//! Whatever changes any of it runs in its caller's write transaction.
+
+use db::sql::identifier;
+use db::{Error, Result};
+use trail::calendar::now_micros;
+use trail::{TableId, TableName};
+
+use super::triggers;
+use crate::catalog::{self, Table};
+use crate::connection::Connection;
+
+// The kinds of log entry.
+/// There was no row at this address.
+pub const ABSENT: i64 = 0;
+/// There was, with these values.
+pub const EXISTED: i64 = 1;
+/// The table may have changed unseen.
+pub const RELOAD: i64 = 2;
+/// A window's end. `rid` names the capture whose it is, or is NULL for all; `c0` is a random token.
+pub const BARRIER: i64 = 3;
+
+const CREATE: &str = "
+    CREATE TABLE trailgate_log (seq INTEGER PRIMARY KEY AUTOINCREMENT, tbl INTEGER NOT NULL, kind INTEGER NOT NULL, rid, c0);
+    CREATE TABLE trailgate_tables (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, definition TEXT, indexes TEXT);
+    CREATE TABLE trailgate_captures (name TEXT PRIMARY KEY, acknowledged INTEGER NOT NULL);
+    CREATE TABLE trailgate_readers (capture TEXT NOT NULL, tbl INTEGER NOT NULL, PRIMARY KEY (tbl, capture));
+    CREATE TABLE trailgate_schema (version INTEGER NOT NULL);
+    INSERT INTO trailgate_schema VALUES (-1)";
+
+const DROP: &str = "DROP TABLE trailgate_log; DROP TABLE trailgate_tables; DROP TABLE trailgate_captures;
+                    DROP TABLE trailgate_readers; DROP TABLE trailgate_schema";
+
+/// Deleting holds the write lock, so the application gets a turn after this many entries.
+const PURGE_ENTRIES: i64 = 100_000;
+
+pub fn image_columns(indexes: impl IntoIterator<Item = usize>) -> Vec<String> {
+    indexes.into_iter().map(|index| format!("c{index}")).collect()
+}
+
+/// The log's columns that hold [`Table::address`].
+pub fn address_columns(table: &Table) -> Vec<String> {
+    if table.rowid.is_some() { vec!["rid".into()] } else { image_columns(table.def.key.iter().copied()) }
+}
+
+/// The token tells this barrier from one of the same number in a restored copy of the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    pub seq: i64,
+    pub token: i64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Ledger<'a>(pub &'a Connection);
+
+impl Ledger<'_> {
+    pub fn exists(self) -> Result<bool> {
+        self.0.has_table("trailgate_captures")
+    }
+
+    pub fn captures(self) -> Result<Vec<String>> {
+        if self.exists()? {
+            self.0.column("SELECT name FROM trailgate_captures ORDER BY 1", [])
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    /// The table with its id, which is zero if nothing captures it.
+    pub fn describe(self, name: &str) -> Result<Table> {
+        let mut table = catalog::describe(self.0, name)?;
+        if self.exists()? {
+            table.def.id =
+                self.0.column("SELECT id FROM trailgate_tables WHERE name = ?1", [name])?.pop().unwrap_or(0);
+        }
+        Ok(table)
+    }
+
+    /// Whether the triggers are known to fit the schema.
+    pub fn is_current(self) -> Result<bool> {
+        Ok(self.0.value::<i64>("SELECT version FROM trailgate_schema", [])? == self.0.schema_version()?)
+    }
+
+    pub fn holds(self, barrier: Barrier) -> Result<bool> {
+        self.0.value(
+            "SELECT EXISTS (SELECT 1 FROM trailgate_log WHERE seq = ?1 AND c0 = ?2)",
+            [barrier.seq, barrier.token],
+        )
+    }
+
+    /// Ends a window for one capture, or for all. Everything before it is in the log, or marked as not.
+    pub fn place_barrier(self, capture: Option<&str>) -> Result<Barrier> {
+        self.reconcile()?;
+        let sql =
+            "INSERT INTO trailgate_log (tbl, kind, rid, c0) VALUES (0, ?1, ?2, random()) RETURNING seq, c0";
+        let (seq, token) = self
+            .0
+            .rows(sql, (BARRIER, capture))?
+            .pop()
+            .ok_or_else(|| Error::fatal("the change log took no entry"))?;
+        Ok(Barrier { seq, token })
+    }
+
+    /// Makes the capture follow exactly these tables.
+    pub fn attach(self, capture: &str, tables: &[TableName]) -> Result {
+        if !self.exists()? {
+            self.0.run(CREATE)?;
+            // Counting on from the clock keeps positions rising even across a detach.
+            self.0.execute(
+                "INSERT INTO trailgate_log (seq, tbl, kind) VALUES (?1, 0, ?2)",
+                [now_micros(), ABSENT],
+            )?;
+        }
+        self.reconcile()?;
+        self.0.execute("INSERT OR IGNORE INTO trailgate_captures VALUES (?1, 0)", [capture])?;
+        self.0.execute("DELETE FROM trailgate_readers WHERE capture = ?1", [capture])?;
+        for TableName { table, .. } in tables {
+            if self.0.execute("INSERT OR IGNORE INTO trailgate_tables (name) VALUES (?1)", [table])? > 0 {
+                self.install(table)?;
+            }
+            self.0.execute(
+                "INSERT INTO trailgate_readers SELECT ?1, id FROM trailgate_tables WHERE name = ?2",
+                [capture, table],
+            )?;
+        }
+        self.drop_unread()?;
+        self.note_schema()
+    }
+
+    pub fn detach(self, capture: &str) -> Result<Vec<String>> {
+        if !self.exists()?
+            || self.0.execute("DELETE FROM trailgate_captures WHERE name = ?1", [capture])? == 0
+        {
+            return Ok(Vec::new());
+        }
+        self.0.execute("DELETE FROM trailgate_readers WHERE capture = ?1", [capture])?;
+        self.reconcile()?;
+        let mut done = vec![format!("removed capture {capture}")];
+        done.extend(self.drop_unread()?.into_iter().map(|table| format!("dropped the triggers on {table}")));
+        if self.captures()?.is_empty() {
+            self.0.run(DROP)?;
+            done.push("dropped the change log".into());
+        } else {
+            self.note_schema()?;
+        }
+        Ok(done)
+    }
+
+    /// Returns whether more can be deleted.
+    pub fn acknowledge(self, capture: &str, seq: i64) -> Result<bool> {
+        self.0.execute("UPDATE trailgate_captures SET acknowledged = ?2 WHERE name = ?1", (capture, seq))?;
+        let sql =
+            "SELECT (SELECT min(seq) FROM trailgate_log), (SELECT min(acknowledged) FROM trailgate_captures)";
+        let (oldest, needed) = self.0.rows::<(i64, i64)>(sql, [])?.pop().unwrap_or_default();
+        self.0.execute("DELETE FROM trailgate_log WHERE seq < ?1", [needed.min(oldest + PURGE_ENTRIES)])?;
+        Ok(needed > oldest + PURGE_ENTRIES)
+    }
+
+    fn note_schema(self) -> Result {
+        self.0.execute("UPDATE trailgate_schema SET version = ?1", [self.0.schema_version()?]).map(drop)
+    }
+
+    fn drop_unread(self) -> Result<Vec<String>> {
+        let sql = "DELETE FROM trailgate_tables WHERE id NOT IN (SELECT tbl FROM trailgate_readers) RETURNING id, name";
+        self.0.rows(sql, [])?.into_iter().map(|(id, name)| self.drop_triggers(id).map(|()| name)).collect()
+    }
+
+    fn drop_triggers(self, id: TableId) -> Result {
+        let names = self.0.column::<String>(
+            "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ?1",
+            [format!("trailgate_{id}_*")],
+        )?;
+        names.iter().try_for_each(|name| self.0.run(&format!("DROP TRIGGER {}", identifier(name))))
+    }
+
+    /// The table with our triggers, and its unique indexes, as text that changes when they do. A table
+    /// that was rebuilt has a new root page.
+    fn fingerprint(self, name: &str) -> Result<(Option<String>, Option<String>)> {
+        let sql = "SELECT group_concat(iif(type = 'table' OR name GLOB ?2, rootpage || sql, NULL), ';' ORDER BY name),
+                          group_concat(iif(type = 'index' AND sql LIKE 'CREATE UNIQUE%', sql, NULL), ';' ORDER BY name)
+                   FROM sqlite_schema WHERE tbl_name = ?1";
+        Ok(self.0.rows(sql, [name, triggers::TRIGGER_PATTERN])?.pop().unwrap_or_default())
+    }
+
+    fn install(self, name: &str) -> Result {
+        let table = self.describe(name)?;
+        let width = self.0.value::<i64>(
+            "SELECT count(*) FROM pragma_table_info('trailgate_log') WHERE name GLOB 'c*'",
+            [],
+        )? as usize;
+        for column in image_columns(width..table.def.columns.len()) {
+            self.0.run(&format!("ALTER TABLE trailgate_log ADD COLUMN {column}"))?;
+        }
+        triggers::create(&table)
+            .iter()
+            .try_for_each(|create| self.0.run(create))
+            .map_err(|error| error.at(&table.def.name))?;
+        let (definition, indexes) = self.fingerprint(name)?;
+        self.0
+            .execute(
+                "UPDATE trailgate_tables SET definition = ?2, indexes = ?3 WHERE name = ?1",
+                (name, definition, indexes),
+            )
+            .map(drop)
+    }
+
+    /// After a schema change, renews the triggers that no longer fit, and marks for reloading each table
+    /// that may have changed unseen. A new unique index hides what REPLACE displaces, and VACUUM
+    /// renumbers rowids, but either matters only if the table has been written to.
+    fn reconcile(self) -> Result {
+        if self.is_current()? {
+            return Ok(());
+        }
+        let written: Vec<TableId> = self.0.column("SELECT DISTINCT tbl FROM trailgate_log ORDER BY 1", [])?;
+        for (id, name, definition, indexes) in self.0.rows::<(TableId, String, _, _)>(
+            "SELECT id, name, definition, indexes FROM trailgate_tables",
+            [],
+        )? {
+            let now = self.fingerprint(&name)?;
+            let (is_redefined, has_new_indexes) = (now.0 != definition, now.1 != indexes);
+            let table = now.0.is_some().then(|| catalog::describe(self.0, &name)).transpose()?;
+            if is_redefined || has_new_indexes {
+                self.drop_triggers(id)?;
+                table.as_ref().map(|_| self.install(&name)).transpose()?;
+            }
+            let may_renumber = table.is_some_and(|table| table.rowid.is_some() && !table.is_rowid_declared);
+            if is_redefined || ((has_new_indexes || may_renumber) && written.binary_search(&id).is_ok()) {
+                self.0.execute("INSERT INTO trailgate_log (tbl, kind) VALUES (?1, ?2)", (id, RELOAD))?;
+            }
+        }
+        self.note_schema()
+    }
+}

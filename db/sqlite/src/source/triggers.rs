@@ -1,0 +1,122 @@
+//! The triggers that write the undo log. They run in the application's own SQLite, however old.
+//!
+//! Only a row's first entry in a window counts, and BEFORE triggers write it. So it does not matter
+//! whether the write then happens, or what the application's own triggers do after it.
+
+use db::sql::{column_list, identifier, joined, list, literal};
+
+use super::index_sql;
+use super::ledger::{ABSENT, EXISTED, image_columns};
+use crate::catalog::{Table, UniqueIndex};
+
+/// Matches our triggers' names, for GLOB.
+pub const TRIGGER_PATTERN: &str = "trailgate_[0-9]*";
+
+pub fn create(table: &Table) -> Vec<String> {
+    let (id, name, address) = (table.def.id, table.quoted(), table.address());
+    let at =
+        |row: &str| joined(address.iter().map(|column| format!("{name}.{column} = {row}.{column}")), " AND ");
+    let has_moved = joined(
+        address.iter().map(|column| format!("NEW.{column} IS NOT OLD.{column} COLLATE BINARY")),
+        " OR ",
+    );
+    let new_address: Vec<String> = address.iter().map(|column| format!("NEW.{column}")).collect();
+    // REPLACE deletes whatever is in its way without firing a trigger.
+    let in_the_way = |also: &str| -> String {
+        let conflicts = table
+            .unique_indexes
+            .iter()
+            .map(|index| conflict(table, index))
+            .chain(table.rowid.map(|_| at("NEW")));
+        conflicts.map(|conflict| log_rows(table, &format!("{conflict}{also}"))).collect()
+    };
+    let old_row = log_rows(table, &at("OLD"));
+    let on_update = old_row.clone()
+        + &in_the_way(&format!(" AND NOT ({})", at("OLD")))
+        + &log_absence(table, &new_address, &has_moved);
+    let on_insert = in_the_way("")
+        + &log_absence(
+            table,
+            &table.rowid.map_or(new_address.clone(), |rowid| vec![next_rowid(table, rowid)]),
+            "1",
+        );
+    let mut triggers = vec![
+        ("delete", "BEFORE DELETE", old_row),
+        ("update", "BEFORE UPDATE", on_update),
+        ("insert", "BEFORE INSERT", on_insert),
+    ];
+    triggers.extend(table.rowid.map(|_| ("inserted", "AFTER INSERT", log_absence(table, &new_address, "1"))));
+    triggers
+        .into_iter()
+        .map(|(suffix, event, body)| {
+            format!("CREATE TRIGGER trailgate_{id}_{suffix} {event} ON {name} BEGIN\n{body}END")
+        })
+        .collect()
+}
+
+/// Logs the rows that meet `condition`. The join never matches: it gives each column name something
+/// else to mean, without which the application could not drop the column.
+fn log_rows(table: &Table, condition: &str) -> String {
+    let (id, name, columns) = (table.def.id, table.quoted(), &table.def.columns);
+    let rowid = table.rowid.map_or("NULL".into(), |rowid| format!("{name}.{rowid}"));
+    let stand_ins = list(columns.iter().map(|column| format!("NULL AS {}", identifier(&column.name))));
+    format!(
+        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, {rowid}, {} FROM {name} NATURAL LEFT JOIN (SELECT {stand_ins}) WHERE {condition};\n",
+        list(image_columns(0..columns.len())),
+        column_list(columns),
+    )
+}
+
+fn log_absence(table: &Table, address: &[String], condition: &str) -> String {
+    let columns = list(super::ledger::address_columns(table));
+    format!(
+        "  INSERT INTO trailgate_log (tbl, kind, {columns}) SELECT {}, {ABSENT}, {} WHERE {condition};\n",
+        table.def.id,
+        list(address)
+    )
+}
+
+/// A rowid that SQLite is yet to choose reads as -1. Should this guess at it miss, the AFTER trigger
+/// still logs the row.
+fn next_rowid(table: &Table, rowid: &str) -> String {
+    let highest = format!("coalesce((SELECT max({rowid}) FROM {}), 0)", table.quoted());
+    let issued = format!(
+        "coalesce((SELECT seq FROM sqlite_sequence WHERE name = {}), 0)",
+        literal(&table.def.name.table)
+    );
+    format!("CASE NEW.{rowid} WHEN -1 THEN max({highest}, {issued}) + 1 ELSE NEW.{rowid} END")
+}
+
+/// The condition that a stored row collides with the new one in this index.
+fn conflict(table: &Table, index: &UniqueIndex) -> String {
+    let (expressions, partial) = index.sql.as_deref().map(index_sql::parts).unwrap_or_default();
+    let new_value = |column: &str| match table.defaults.iter().find(|(name, _)| name == column) {
+        Some((_, default)) => format!("coalesce(NEW.{}, ({default}))", identifier(column)),
+        None => format!("NEW.{}", identifier(column)),
+    };
+    let terms = index.terms.iter().enumerate().map(|(number, (column, collation))| {
+        let collation = identifier(collation);
+        if let Some(column) = column {
+            return format!(
+                "{}.{} = {} COLLATE {collation}",
+                table.quoted(),
+                identifier(column),
+                new_value(column)
+            );
+        }
+        let expression = expressions.get(number).map_or("NULL", String::as_str);
+        let words = expression.to_lowercase().replace("\"\"", "\"");
+        let used = table
+            .def
+            .columns
+            .iter()
+            .chain(&table.def.computed)
+            .filter(|column| words.contains(&column.name.to_lowercase()));
+        let new_row = list(
+            used.map(|column| format!("{} AS {}", new_value(&column.name), identifier(&column.name)))
+                .chain(["0".into()]),
+        );
+        format!("({expression}) = (SELECT {expression} FROM (SELECT {new_row})) COLLATE {collation}")
+    });
+    joined(terms.chain(partial.map(|condition| format!("({condition})"))), " AND ")
+}

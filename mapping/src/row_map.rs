@@ -1,0 +1,132 @@
+//! A source table's columns paired with a target table's.
+
+use params::Name;
+use trail::{Cells, Column, DataType, Malformed, TableDef};
+
+use crate::{Error, fit};
+
+#[derive(Clone, Debug)]
+enum Step {
+    Copy,
+    Fit(Column),
+    /// The target computes this column itself.
+    Skip,
+}
+
+/// Turns a source row into the cells of [`RowMap::target_columns`], which keep the source's order.
+#[derive(Clone, Debug)]
+pub struct RowMap {
+    steps: Vec<Step>,
+    copies_all: bool,
+    pub source_columns: Vec<usize>,
+    pub target_columns: Vec<usize>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Misfit {
+    #[error("column {column} ({native}) cannot hold {value}: {reason}")]
+    Value { column: String, native: String, value: String, reason: &'static str },
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+}
+
+/// The column that a KEYCOLS name means.
+pub fn find_column(table: &TableDef, name: &Name) -> Result<usize, Error> {
+    let spelled = name.fill("");
+    position(&table.columns, &spelled, |found| name.matches(found))?
+        .ok_or_else(|| Error::NoColumn { table: table.name.clone(), column: spelled })
+}
+
+fn position(columns: &[Column], name: &str, is_alike: impl Fn(&str) -> bool) -> Result<Option<usize>, Error> {
+    if let Some(exact) = columns.iter().position(|column| column.name == name) {
+        return Ok(Some(exact));
+    }
+    let mut alike = columns.iter().enumerate().filter(|(_, column)| is_alike(&column.name));
+    match (alike.next(), alike.next()) {
+        (Some((_, first)), Some((_, second))) => Err(Error::Ambiguous {
+            name: name.into(),
+            first: first.name.clone(),
+            second: second.name.clone(),
+        }),
+        (only, _) => Ok(only.map(|(index, _)| index)),
+    }
+}
+
+impl RowMap {
+    /// Pairs columns by name in any letter case, or `by_position`. Every source column needs a place.
+    pub fn compile(source: &TableDef, target: &TableDef, by_position: bool) -> Result<RowMap, Error> {
+        let mut map = RowMap {
+            steps: Vec::new(),
+            copies_all: false,
+            source_columns: Vec::new(),
+            target_columns: Vec::new(),
+        };
+        for (from, column) in source.columns.iter().enumerate() {
+            let lower = column.name.to_lowercase();
+            let find = |columns| position(columns, &column.name, |found| found.to_lowercase() == lower);
+            let to = if by_position {
+                Some(from).filter(|&to| to < target.columns.len())
+            } else {
+                find(&target.columns)?
+            };
+            match to.filter(|to| !map.target_columns.contains(to)) {
+                Some(to) => {
+                    map.steps.push(step(column, target, &target.columns[to])?);
+                    map.source_columns.push(from);
+                    map.target_columns.push(to);
+                }
+                None if find(&target.computed)?.is_some() => map.steps.push(Step::Skip),
+                None => {
+                    let (column, native) = (column.name.clone(), column.native.clone());
+                    return Err(Error::Unmapped {
+                        from: source.name.clone(),
+                        to: target.name.clone(),
+                        column,
+                        native,
+                    });
+                }
+            }
+        }
+        map.copies_all = map.steps.iter().all(|step| matches!(step, Step::Copy));
+        Ok(map)
+    }
+
+    /// Appends the mapped row to `out`.
+    #[inline]
+    pub fn map(&self, row: &[u8], out: &mut Vec<u8>) -> Result<(), Misfit> {
+        if self.copies_all {
+            out.extend_from_slice(row);
+            return Ok(());
+        }
+        let mut cells = Cells::new(row);
+        for step in &self.steps {
+            match step {
+                Step::Copy => out.extend_from_slice(cells.cell()?),
+                Step::Skip => drop(cells.cell()?),
+                Step::Fit(column) => {
+                    let value = cells.value()?;
+                    fit(value, column.data_type, out).map_err(|reason| Misfit::Value {
+                        column: column.name.clone(),
+                        native: column.native.clone(),
+                        value: value.to_string(),
+                        reason,
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn step(source: &Column, table: &TableDef, target: &Column) -> Result<Step, Error> {
+    match target.data_type {
+        DataType::Other { limited: true } if source.native != target.native => Err(Error::Unverifiable {
+            table: table.name.clone(),
+            column: target.name.clone(),
+            native: source.native.clone(),
+            target: target.native.clone(),
+        }),
+        same if same == source.data_type => Ok(Step::Copy),
+        _ => Ok(Step::Fit(target.clone())),
+    }
+}

@@ -1,0 +1,80 @@
+//! Mistakes, and how they are shown.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+/// A file with more mistakes than this is hardly a parameter file.
+const MOST_SHOWN: usize = 50;
+
+#[derive(Debug)]
+pub struct Mistake {
+    pub span: Option<Range<usize>>,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Mistake {
+    pub fn at(span: Range<usize>, message: impl Into<String>) -> Self {
+        Mistake { span: Some(span), message: message.into(), help: None }
+    }
+
+    pub fn in_file(message: impl Into<String>) -> Self {
+        Mistake { span: None, message: message.into(), help: None }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Mistake { help: Some(help.into()), ..self }
+    }
+
+    /// Adds "did you mean" if one of `keywords` is near to `word`.
+    pub fn suggest<'a>(self, word: &str, keywords: impl IntoIterator<Item = &'a str>) -> Self {
+        let word: String = word.chars().take(40).collect::<String>().to_ascii_uppercase();
+        let nearest =
+            keywords.into_iter().map(|keyword| (strsim::osa_distance(&word, keyword), keyword)).min();
+        match nearest {
+            Some((distance, keyword)) if distance <= word.len().div_ceil(3) => {
+                self.help(format!("did you mean {keyword}?"))
+            }
+            _ => self,
+        }
+    }
+}
+
+/// Every mistake in a file, each with its line and a caret.
+#[derive(Debug)]
+pub struct Refusal(String);
+
+impl Refusal {
+    pub(crate) fn new(path: &str, text: &str, mistakes: &[Mistake]) -> Refusal {
+        let masked = crate::mask_passwords(text);
+        let mut shown: Vec<String> =
+            mistakes.iter().take(MOST_SHOWN).map(|mistake| render(path, &masked, mistake)).collect();
+        if mistakes.len() > MOST_SHOWN {
+            shown.push(format!("… and {} more", mistakes.len() - MOST_SHOWN));
+        }
+        Refusal(shown.join("\n\n"))
+    }
+}
+
+fn render(path: &str, text: &str, mistake: &Mistake) -> String {
+    let mut group = match &mistake.span {
+        Some(span) => Level::ERROR
+            .primary_title(&mistake.message)
+            .element(Snippet::source(text).path(path).annotation(AnnotationKind::Primary.span(span.clone()))),
+        None => Group::with_title(Level::ERROR.primary_title(format!("{path}: {}", mistake.message))),
+    };
+    if let Some(help) = &mistake.help {
+        group = group.element(Level::HELP.message(help));
+    }
+    Renderer::plain().render(&[group])
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -1,0 +1,54 @@
+//! Hides passwords in text that is about to be shown.
+//!
+//! This works on the raw text, so that it also covers comments and lines that do not parse.
+
+use std::ops::Range;
+
+/// `text` with each byte of every password replaced by `*`, so that offsets still hold.
+pub fn mask_passwords(text: &str) -> String {
+    let mut masked = text.to_owned();
+    for secret in after_keyword(text).chain(in_urls(text)) {
+        masked.replace_range(secret.clone(), &"*".repeat(secret.len()));
+    }
+    masked
+}
+
+fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
+/// What follows `PASSWORD`, a slip of it, or `password=`.
+fn after_keyword(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_keyword = |word: &&str| {
+        (6..=11).contains(&word.len()) && strsim::osa_distance(&word.to_ascii_lowercase(), "password") <= 2
+    };
+    let mut covered = 0;
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(is_keyword).filter_map(
+        move |word| {
+            let start = offset_in(text, word);
+            // `hr.passwords` is a table.
+            if start < covered || text[..start].ends_with(['.', '"', '/']) {
+                return None;
+            }
+            let rest = text[start + word.len()..]
+                .trim_start_matches(|letter: char| letter.is_whitespace() || "=&,".contains(letter));
+            let quote = rest.chars().next().filter(|letter| "'\"".contains(*letter));
+            let mut inside = false;
+            let length = rest.find(|letter: char| {
+                inside ^= Some(letter) == quote;
+                letter == '\n' || (letter.is_whitespace() && !inside)
+            });
+            covered = offset_in(text, rest) + length.unwrap_or(rest.len());
+            (!rest.starts_with([')', ';'])).then(|| offset_in(text, rest)..covered)
+        },
+    )
+}
+
+/// What lies between the colon and the last `@` in `scheme://user:password@host`.
+fn in_urls(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.lines().filter_map(move |line| {
+        let (credentials, _) = line.split_once("://")?.1.rsplit_once('@')?;
+        let (_, password) = credentials.split_once(':')?;
+        Some(offset_in(text, password)..offset_in(text, password) + password.len())
+    })
+}

@@ -1,0 +1,245 @@
+//! Reads the trail into planned batches.
+//!
+//! A batch is cut at a commit once it is full or the trail runs dry. The trail fills while the applier
+//! works, so batches grow under a backlog and shrink to one transaction when there is none. Only a
+//! transaction too large for one batch is sent in parts, and then it shares its batches with no other.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+use db::{Class, Error, Result};
+use params::Truncates;
+use trail::{Place, Position, Reader, Record, TableId, Uuid};
+
+use crate::changes::{Changes, Op};
+use crate::lane::Order;
+use crate::plan::{Plan, plan};
+use crate::router::{Route, Router};
+use crate::state::{Load, Loaded, Stored};
+use crate::{Shared, lock};
+
+const BATCH_BYTES: usize = 8 << 20;
+/// A transaction that is still being written is sent ahead in parts of at least this size.
+const PART_BYTES: usize = 512 << 10;
+const IDLE_WAIT: Duration = Duration::from_millis(50);
+
+/// The end of a source transaction.
+#[derive(Clone, Copy, Default)]
+pub struct Commit {
+    /// How many of the batch's changes lie before it.
+    pub changes: usize,
+    pub position: Position,
+    pub time: i64,
+    pub place: Place,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub changes: Changes,
+    /// Each of [`Changes::stretches`], with its plan if that needs nothing from the target.
+    pub steps: Vec<(Range<usize>, Option<Plan>)>,
+    /// The target commits after the last. There are none in a part that is not a transaction's last.
+    pub commits: Vec<Commit>,
+    /// The transaction that such a part belongs to.
+    pub open: Commit,
+    /// The loads that its commit completes.
+    pub loads: Vec<Stored<Load>>,
+}
+
+pub enum Message {
+    Batch(Box<Batch>),
+    /// The parts sent since the last commit are void.
+    Rollback,
+}
+
+pub struct Batcher<'a> {
+    shared: &'a Shared<'a>,
+    router: Router,
+    sender: Sender<Message>,
+    batch: Batch,
+    /// The newest transaction that has been batched, now or by an earlier run.
+    applied: Option<Position>,
+    /// The transaction being read, unless it is to be passed over.
+    open: Option<Commit>,
+    has_sent_part: bool,
+}
+
+impl<'a> Batcher<'a> {
+    pub fn new(
+        shared: &'a Shared<'a>,
+        router: Router,
+        applied: Option<Position>,
+        sender: Sender<Message>,
+    ) -> Self {
+        Batcher { shared, router, sender, batch: Batch::default(), applied, open: None, has_sent_part: false }
+    }
+
+    pub fn run(mut self, mut reader: Reader) -> Result {
+        let outcome = self.read(&mut reader);
+        // The whole transactions before a fault are still applied.
+        match self.send_whole().and(outcome) {
+            Err(error) if error.class() == Class::Stopped => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn read(&mut self, reader: &mut Reader) -> Result {
+        let (Shared { process, settings, applier_has_ended, .. }, file) =
+            (self.shared, reader.header().trail);
+        let is_load = matches!(settings.input, params::Files::Load { .. });
+        let mut goal = None;
+        while !process.stop.is_raised() && !applier_has_ended.is_raised() {
+            if goal.is_none() && !is_load && (settings.end_at_runtime || process.catch_up.is_raised()) {
+                goal = Some(reader.end()?);
+            }
+            match reader.read()? {
+                Some((Record::End, _)) => return Ok(()),
+                Some((Record::Begin { .. }, place)) if goal.is_some_and(|goal| place > goal) => return Ok(()),
+                Some((record, place)) => self.take(record, place, is_load.then_some(file))?,
+                None if goal.is_some() => return Ok(()),
+                None if !self.batch.commits.is_empty() => self.send_whole()?,
+                None if self.batch.changes.bytes() >= PART_BYTES => self.send_part()?,
+                None => reader.wait(IDLE_WAIT)?,
+            }
+        }
+        Err(Error::stopped())
+    }
+
+    /// `load_file` identifies the file if it is an initial load, whose tables share a position.
+    #[inline]
+    fn take(&mut self, record: Record<'_>, place: Place, load_file: Option<Uuid>) -> Result {
+        match (record, self.open) {
+            (Record::Table(def), _) => self.router.define(def),
+            (Record::Begin { position, time }, _) => {
+                if self.applied.is_none() && load_file.is_none() {
+                    self.warn_of_gap(position);
+                }
+                let is_new = load_file.is_some() || self.applied < Some(position);
+                self.open = is_new.then_some(Commit { changes: 0, position, time, place });
+            }
+            (_, None) => {}
+            (Record::Commit { .. }, Some(open)) => {
+                self.commit(Commit { changes: self.batch.changes.list.len(), place, ..open })?
+            }
+            (Record::Rollback, Some(_)) => {
+                self.open = None;
+                self.batch
+                    .changes
+                    .list
+                    .truncate(self.batch.commits.last().map_or(0, |commit| commit.changes));
+                if std::mem::take(&mut self.has_sent_part) {
+                    self.sender.send(Message::Rollback).map_err(|_| Error::stopped())?;
+                }
+            }
+            (Record::Load { table }, Some(open)) => {
+                self.begin_load(table, open.position, load_file.ok_or(trail::Malformed)?)?
+            }
+            (change, Some(open)) => {
+                self.add(&change, Commit { place, ..open }, load_file.is_some())?;
+                if self.batch.changes.bytes() >= BATCH_BYTES {
+                    if self.batch.commits.is_empty() { self.send_part()? } else { self.send_whole()? }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn warn_of_gap(&self, start: Position) {
+        if let Some(loaded) = self.router.earliest_load().filter(|&loaded| loaded < start) {
+            self.shared.process.report.warning(&format!(
+                "the trail starts at position {start}, after the initial load's {loaded}: anything committed in between is missing. \
+                 Start the capture before the load, or run `trailgate verify`."
+            ));
+        }
+    }
+
+    fn commit(&mut self, commit: Commit) -> Result {
+        (self.open, self.applied) = (None, Some(commit.position));
+        let must_end_batch = self.has_sent_part || !self.batch.loads.is_empty();
+        // An empty transaction is not worth a commit on the target, whose log may be the source's.
+        if must_end_batch || commit.changes > 0 {
+            self.batch.commits.push(commit);
+        }
+        let is_enough =
+            self.shared.settings.group_operations.is_some_and(|enough| commit.changes as u64 >= enough);
+        if must_end_batch || is_enough { self.send_whole() } else { Ok(()) }
+    }
+
+    fn begin_load(&mut self, table: TableId, position: Position, file: Uuid) -> Result {
+        for Route { lane, load, .. } in self.router.routes(table, self.shared)? {
+            let target = &lane.table.def.name;
+            match load.value.done {
+                Some(done) if done.file == file => {
+                    self.shared.process.report.info(&format!("{}: loaded by an earlier run", lane.label()))
+                }
+                Some(_) if !lane.handles_collisions && !lock(&self.shared.target).is_empty(target)? => {
+                    return Err(Error::fatal(format!("{target} holds the rows of an earlier load"))
+                        .with_hint("empty it, leave it out of this load, or add HANDLECOLLISIONS to overwrite its rows"));
+                }
+                _ => {
+                    let mut load = load.clone();
+                    load.value.done = Some(Loaded { file, table, position });
+                    self.batch.loads.push(load);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&mut self, record: &Record<'_>, at: Commit, is_load: bool) -> Result {
+        let Batch { changes, loads, .. } = &mut self.batch;
+        let routes = self.router.routes(record.table().ok_or(trail::Malformed)?, self.shared)?;
+        for Route { lane, truncates, load, loaded_through } in routes {
+            let is_wanted = match is_load {
+                true => loads.len() == routes.len() || loads.iter().any(|begun| begun.name == load.name),
+                false => at.position > *loaded_through,
+            };
+            let outcome = match (record, truncates) {
+                _ if !is_wanted => Ok(()),
+                (Record::Insert { after, .. }, _) => changes.insert(lane, after),
+                (Record::Update { before, after, .. }, _) => changes.update(lane, before, after),
+                (Record::Delete { before, .. }, _) => changes.delete(lane, before),
+                (_, Truncates::Get) => {
+                    changes.truncate_table(lane);
+                    Ok(())
+                }
+                (Record::Truncate { .. }, Truncates::Ignore) => Ok(()),
+                (Record::Truncate { .. }, _) => Err(Error::fatal("the source table was truncated")
+                    .with_hint("above its MAP, write GETTRUNCATES to empty the target too, or IGNORETRUNCATES to keep its rows")),
+                _ => Err(Error::fatal("the source table was rebuilt or altered, so the trail sends it again in full")
+                    .with_hint("above its MAP, write GETTRUNCATES to let it replace the target's rows")),
+            };
+            outcome.map_err(|error| lock(&self.shared.discard).refuse_record(lane, record, &at, error))?;
+        }
+        Ok(())
+    }
+
+    /// Sends the whole transactions, and keeps what has been read of the next.
+    fn send_whole(&mut self) -> Result {
+        let Some(last) = self.batch.commits.last() else { return Ok(()) };
+        let changes = self.batch.changes.split_off(last.changes);
+        let batch = std::mem::replace(&mut self.batch, Batch { changes, ..Batch::default() });
+        self.has_sent_part = false;
+        self.send(batch)
+    }
+
+    fn send_part(&mut self) -> Result {
+        let changes = std::mem::take(&mut self.batch.changes);
+        self.has_sent_part = true;
+        self.send(Batch { changes, open: self.open.unwrap_or_default(), ..Batch::default() })
+    }
+
+    fn send(&self, mut batch: Batch) -> Result {
+        let changes = &batch.changes;
+        let step = |range: Range<usize>| {
+            let list = &changes.list[range.clone()];
+            let needs_target = list[0].op == Op::Truncate
+                || list.iter().any(|change| changes.lane(change).handles_collisions);
+            (range, (!needs_target).then(|| plan(changes, list, Order::Free)))
+        };
+        batch.steps = changes.stretches().into_iter().map(step).collect();
+        self.sender.send(Message::Batch(Box::new(batch))).map_err(|_| Error::stopped())
+    }
+}
