@@ -84,7 +84,10 @@ impl<'a> Applier<'a> {
     fn apply_batch(&mut self, target: &mut dyn Target, mut batch: Batch) -> Result {
         let (index, error) = match self.apply_through(target, &mut batch, usize::MAX) {
             Ok(()) => {
-                return batch.commits.last().map_or(Ok(()), |commit| self.commit(target, commit, batch.loads));
+                return batch
+                    .commits
+                    .last()
+                    .map_or(Ok(()), |commit| self.commit(target, commit, batch.loads));
             }
             Err(Failure::Other(error)) => return Err(error),
             Err(Failure::Change(index, error)) => (index, error),

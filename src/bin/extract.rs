@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    trailgate::standalone::main(trailgate::standalone::Role::Extract)
+}

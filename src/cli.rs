@@ -1,0 +1,151 @@
+//! The command line of `trailgate`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use db::Result;
+use home::{Flag, Home};
+use params::Pattern;
+
+use crate::job::Job;
+use crate::terminal::{self, Verdict};
+
+/// Leaves room for a suffix within a group's name.
+const MAX_NAME_CHARS: usize = 26;
+
+/// Copies a live database to another and keeps the copy current.
+///
+/// A database is postgresql://user@host:port/db or sqlite:PATH. The exit status is 0 for success, 1
+/// when check or verify found something, and 2 or more for a failure.
+#[derive(Parser)]
+#[command(name = "trailgate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    home: HomeOption,
+}
+
+#[derive(Args)]
+pub struct HomeOption {
+    /// Where parameter files, trails and reports live [default: the current directory]
+    #[arg(long, global = true, value_name = "DIR", env = "TRAILGATE_HOME", display_order = 100)]
+    home: Option<PathBuf>,
+}
+
+impl HomeOption {
+    pub fn home(&self) -> Home {
+        Home::new(self.home.clone().unwrap_or_else(|| ".".into()))
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load a million rows, change them, catch up and verify; needs no server
+    Demo,
+    /// Copy the tables, then keep them current; run it again to resume
+    Replicate {
+        #[command(flatten)]
+        pair: Pair,
+        #[command(flatten)]
+        setup: Setup,
+        /// Exit when everything committed so far has been applied
+        #[arg(long)]
+        once: bool,
+        /// Empty target tables that already hold rows
+        #[arg(long)]
+        replace: bool,
+    },
+    /// Compare the tables row by row, and name the rows that differ
+    Verify {
+        #[command(flatten)]
+        pair: Pair,
+        /// Print the result as JSON
+        #[arg(long)]
+        json: bool,
+        /// How many missing, extra and different rows to name in each table
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: usize,
+    },
+    /// Say whether everything is ready, and what SQL would make it so
+    Check {
+        #[command(flatten)]
+        pair: Pair,
+        #[command(flatten)]
+        setup: Setup,
+    },
+    /// Remove Trailgate's slot, publication or triggers from a source
+    Detach {
+        /// The URL of the source
+        source: String,
+        /// Which copy to end, when the source feeds several
+        #[arg(long)]
+        name: Option<String>,
+    },
+}
+
+#[derive(Args, Default)]
+pub struct Pair {
+    /// The URL of the database to read
+    pub source: String,
+    /// The URL of the copy
+    pub target: String,
+    /// Take only these tables: schema.table, with * and ?; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub tables: Vec<Pattern>,
+    /// Leave these tables out; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<Pattern>,
+}
+
+#[derive(Args, Default)]
+pub struct Setup {
+    /// Run the fixes that this user may, such as setting a replica identity
+    #[arg(long)]
+    pub fix: bool,
+    /// Names this copy [default: made from the two addresses]
+    #[arg(long, value_parser = name)]
+    pub name: Option<String>,
+    /// Read PostgreSQL through this publication, which the DBA made
+    #[arg(long, value_name = "NAME")]
+    pub publication: Option<String>,
+}
+
+fn name(text: &str) -> Result<String, String> {
+    let is_valid = (1..=MAX_NAME_CHARS).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_valid
+        .then(|| text.to_ascii_lowercase())
+        .ok_or_else(|| format!("a name has up to {MAX_NAME_CHARS} letters, digits and underscores"))
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // A complaint quotes the argument at fault, which may be a URL.
+        if error.use_stderr() && error.to_string().contains("://") {
+            terminal::complain(params::mask_passwords(error.to_string().trim_end()));
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    });
+    terminal::exit_code(run(cli))
+}
+
+fn run(cli: Cli) -> Result<Verdict> {
+    match cli.command {
+        Command::Demo => crate::demo::run(),
+        Command::Replicate { pair, setup, once, replace } => {
+            let options =
+                crate::replicate::Options { once, replace, is_quiet: false, interrupt: Flag::default() };
+            terminal::raise_on_interrupt(&options.interrupt)?;
+            crate::replicate::run(&Job::new(&pair, &setup)?, &cli.home.home(), &options)
+                .map(|()| Verdict::Fine)
+        }
+        Command::Verify { pair, json, limit } => {
+            crate::verify::run(&Job::new(&pair, &Setup::default())?, json, limit)
+        }
+        Command::Check { pair, setup } => crate::check::run(&pair, &setup),
+        Command::Detach { source, name } => crate::detach::run(&source, name.as_deref()),
+    }
+}

@@ -1,0 +1,121 @@
+//! A source, a target, and which table becomes which. `check`, `replicate` and `verify` all agree on it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use db::{CaptureSpec, Database, Error, IfMissing, Result, Source, Target, TargetOptions};
+use mapping::{Selection, TableIndex};
+use params::Pattern;
+use trail::TableName;
+
+use crate::cli::{Pair, Setup};
+use crate::drivers;
+
+/// Follows a copy's name in that of its capture.
+pub const CAPTURE_SUFFIX: &str = "_ext";
+
+pub struct Job {
+    pub source: Arc<dyn Database>,
+    pub target: Arc<dyn Database>,
+    pub name: String,
+    pub publication: Option<String>,
+    pub fix: bool,
+    selection: Selection,
+    takes_all: bool,
+}
+
+#[derive(Clone)]
+pub struct TablePair {
+    pub source: TableName,
+    pub target: TableName,
+    /// Whether the target has its table already.
+    pub exists: bool,
+}
+
+impl Job {
+    pub fn new(pair: &Pair, setup: &Setup) -> Result<Job> {
+        let (source, target) =
+            (drivers::open_url(&pair.source, "the source")?, drivers::open_url(&pair.target, "the target")?);
+        let addresses =
+            xxhash_rust::xxh3::xxh3_64(format!("{} {}", source.address(), target.address()).as_bytes());
+        let everything = "*.*".parse::<Pattern>().ok().filter(|_| pair.tables.is_empty());
+        Ok(Job {
+            name: setup.name.clone().unwrap_or_else(|| format!("tg{:06x}", addresses >> 40)),
+            publication: setup.publication.clone(),
+            fix: setup.fix,
+            takes_all: everything.is_some(),
+            selection: Selection::new(pair.tables.iter().cloned().chain(everything), &pair.exclude),
+            source,
+            target,
+        })
+    }
+
+    pub fn is_within_one_engine(&self) -> bool {
+        self.source.engine() == self.target.engine()
+    }
+
+    pub fn open_target(&self, if_missing: IfMissing) -> Result<Box<dyn Target>> {
+        self.target.target(&TargetOptions { if_missing, ..TargetOptions::default() })
+    }
+
+    pub fn capture_name(&self) -> String {
+        format!("{}{CAPTURE_SUFFIX}", self.name)
+    }
+
+    pub fn capture(&self, pairs: &[TablePair]) -> CaptureSpec {
+        let tables = pairs.iter().map(|pair| pair.source.clone()).collect();
+        CaptureSpec { name: self.capture_name(), tables, publication: self.publication.clone() }
+    }
+
+    /// How a name is spelled when it is created on the target. SQLite's `EMP` is also `emp`, and
+    /// PostgreSQL's is too only if it is created in lower case.
+    pub fn spelling(&self, name: &str) -> String {
+        let is_shouted =
+            name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+        if is_shouted && !self.is_within_one_engine() && self.target.has_schemas() {
+            name.to_ascii_lowercase()
+        } else {
+            name.to_owned()
+        }
+    }
+
+    fn target_name(&self, source: &TableName) -> TableName {
+        let (table, default_schema) = (self.spelling(&source.table), self.target.default_schema());
+        match (source.schema == self.source.default_schema(), self.target.has_schemas()) {
+            (true, _) => TableName::new(default_schema, table),
+            (false, true) => TableName::new(self.spelling(&source.schema), table),
+            (false, false) => TableName::new(default_schema, format!("{}_{table}", source.schema)),
+        }
+    }
+
+    /// The selected tables, each with its place among `target_tables`.
+    pub fn pairs(&self, source: &mut dyn Source, target_tables: Vec<TableName>) -> Result<Vec<TablePair>> {
+        let selected = self.selection.select(&source.tables()?).map_err(|error| match error {
+            mapping::Error::NoMatch { .. } if self.takes_all => {
+                Error::fatal("the source has no tables").with_hint("check its URL")
+            }
+            error => error.into(),
+        })?;
+        // Only where the source itself ignores letter case may a table stand in for one spelled otherwise.
+        let keeps_case = self.source.has_schemas() && self.target.has_schemas();
+        let (index, mut taken) = (TableIndex::new(target_tables), HashMap::new());
+        let same_name = "*.*".parse::<Pattern>().map_err(Error::fatal)?;
+        let pair = |source: TableName| {
+            let wanted = self.target_name(&source);
+            let found =
+                index.resolve(&same_name, &wanted).ok().filter(|found| !keeps_case || *found == wanted);
+            let (exists, target) = (found.is_some(), found.unwrap_or(wanted));
+            let place = if self.target.has_schemas() {
+                target.clone()
+            } else {
+                TableName::new("", target.table.to_ascii_lowercase())
+            };
+            match taken.insert(place, source.clone()) {
+                Some(other) => Err(Error::fatal(format!("{other} and {source} would both become {target}"))
+                    .with_hint("leave one out with --exclude")),
+                None => Ok(TablePair { source, target, exists }),
+            }
+        };
+        selected.into_iter().map(pair).collect()
+    }
+}

@@ -1,0 +1,236 @@
+//! Decides whether a run resumes or starts afresh, and claims the target's tables for it.
+//!
+//! A table is ours once its claim is committed, which happens in the transaction that creates or
+//! empties it. Rows in any other table are someone else's, and are never touched without `--replace`.
+
+use std::collections::{HashMap, HashSet};
+
+use db::{Error, Result, Script, Source, Target};
+use replicat::state::{Checkpoint, Kind, Load, Stored};
+use serde::{Deserialize, Serialize};
+use trail::{TableName, Uuid};
+
+use super::files::Files;
+use crate::job::{Job, TablePair};
+use crate::terminal::counted;
+
+/// A copy, as its target records it. It is named after the copy.
+#[derive(Serialize, Deserialize)]
+struct Pipeline {
+    trail: Uuid,
+    /// Whether the latest run had `--replace`. Repeating that command resumes; adding it starts afresh.
+    replace: bool,
+}
+
+impl Kind for Pipeline {
+    const KIND: &'static str = "replicate";
+}
+
+pub struct Survey {
+    /// Parents come before their children.
+    pub to_load: Vec<TablePair>,
+    database: String,
+    resumes: bool,
+    replace: bool,
+    pipeline: Option<Stored<Pipeline>>,
+    /// The records of earlier loads into `to_load`, by target table.
+    earlier: HashMap<TableName, Stored<Load>>,
+    /// Claims on tables that are no longer selected, and so fall behind.
+    lapsed: Vec<String>,
+    to_empty: Vec<TableName>,
+}
+
+impl Survey {
+    /// Changes nothing.
+    pub fn take(
+        job: &Job,
+        files: &Files,
+        source: &mut dyn Source,
+        target: &mut dyn Target,
+        pairs: &[TablePair],
+        replace: bool,
+    ) -> Result<Survey> {
+        let (name, pipeline, trail) =
+            (&job.name, Stored::<Pipeline>::find(target, &job.name)?, files.trail_id()?);
+        let is_attached = source.captures()?.contains(&job.capture_name());
+        if is_attached && trail.is_none() && !replace {
+            return Err(Error::fatal(format!(
+                "the source feeds a copy named {name}, but its trail is not in {}",
+                files.home.root().display()
+            ))
+            .with_hint(
+                "give the --home that it was started with, or add --replace to copy everything afresh",
+            ));
+        }
+        if pipeline.is_none() && is_attached {
+            files.refuse_other_target()?;
+        }
+        let resumes = is_attached
+            && pipeline.as_ref().is_some_and(|pipeline| {
+                Some(pipeline.value.trail) == trail && (pipeline.value.replace || !replace)
+            });
+        let database = source.identity()?;
+        let mut claims: HashMap<_, _> =
+            Stored::<Load>::all(target)?.into_iter().map(|load| (load.name.clone(), load)).collect();
+        let (mut to_load, mut earlier, mut to_empty) = (Vec::new(), HashMap::new(), Vec::new());
+        for pair in pairs {
+            let load = claims.remove(&Load::new(&database, &pair.source, &pair.target).name);
+            let done = load
+                .as_ref()
+                .filter(|load| resumes && pair.exists && load.value.owner.as_ref() == Some(name))
+                .and_then(|load| load.value.done);
+            match done {
+                Some(done) if done.table == source.describe(&pair.source)?.id => continue,
+                Some(_) if !replace => {
+                    return Err(Error::fatal(format!("{} was dropped and created again on the source", pair.source))
+                        .with_hint("drop its copy on the target too and run this again, or add --replace to copy everything afresh"));
+                }
+                _ => {}
+            }
+            to_empty.extend((pair.exists && !target.is_empty(&pair.target)?).then(|| pair.target.clone()));
+            earlier.extend(load.map(|load| (pair.target.clone(), load)));
+            to_load.push(pair.clone());
+        }
+        if !to_empty.is_empty() && !replace {
+            let cause = if pipeline.is_some() && !resumes {
+                "the source no longer keeps its changes for this copy, and "
+            } else {
+                ""
+            };
+            return Err(Error::fatal(format!(
+                "{cause}the target already holds rows in {}",
+                db::sql::list(&to_empty)
+            ))
+            .with_hint("add --replace to empty the table first, or leave it out with --exclude"));
+        }
+        let lapsed = claims
+            .into_values()
+            .filter(|load| load.value.owner.as_ref() == Some(name))
+            .map(|load| load.name)
+            .collect();
+        Ok(Survey {
+            to_load: parents_first(to_load, target)?,
+            database,
+            resumes,
+            replace,
+            pipeline,
+            earlier,
+            lapsed,
+            to_empty,
+        })
+    }
+
+    /// What must happen before the capture starts.
+    pub fn clear_the_way(&self, files: &Files, target: &mut dyn Target) -> Result {
+        target.prepare_state()?;
+        target.begin()?;
+        self.lapsed.iter().try_for_each(|name| Stored::<Load>::delete(target, name))?;
+        target.commit()?;
+        if self.resumes { Ok(()) } else { files.start_trail(&self.database) }
+    }
+
+    /// Creates, empties and claims the tables to load, in one transaction. Returns what the user should know.
+    pub fn claim(
+        mut self,
+        job: &Job,
+        files: &Files,
+        source: &mut dyn Source,
+        target: &mut dyn Target,
+        trail: Uuid,
+    ) -> Result<Vec<String>> {
+        let missing: Vec<&TablePair> = self.to_load.iter().filter(|pair| !pair.exists).collect();
+        let script = script(job, source, target, &missing)?;
+        target.begin()?;
+        let mut statements =
+            script.prelude.iter().chain(script.tables.iter().flat_map(|table| &table.create));
+        statements.try_for_each(|sql| {
+            target.execute(sql).map_err(|error| error.at(format!("on the target, {sql}")))
+        })?;
+        if !self.to_empty.is_empty() {
+            // Tables that foreign keys join can only be truncated together.
+            target.truncate(
+                &self
+                    .to_load
+                    .iter()
+                    .filter(|pair| pair.exists)
+                    .map(|pair| pair.target.clone())
+                    .collect::<Vec<_>>(),
+            )?;
+        }
+        let mut scripts = script.tables.into_iter();
+        for pair in &self.to_load {
+            let mut load = self
+                .earlier
+                .remove(&pair.target)
+                .unwrap_or_else(|| Load::new(&self.database, &pair.source, &pair.target));
+            (load.value.owner, load.value.done) = (Some(job.name.clone()), None);
+            if let Some(script) = (!pair.exists).then(|| scripts.next()).flatten() {
+                (load.value.after_load, load.value.foreign_keys) = (script.after_load, script.foreign_keys);
+            }
+            load.save(target)?;
+        }
+        if !self.resumes {
+            Stored::<Checkpoint>::delete(target, &files.apply_group())?;
+        }
+        let value = || Pipeline { trail, replace: self.replace };
+        let mut pipeline = self.pipeline.take().unwrap_or_else(|| Stored::new(job.name.clone(), value()));
+        pipeline.value = value();
+        pipeline.save(target)?;
+        target.commit()?;
+
+        let mut news = Vec::new();
+        news.extend(self.resumes.then(|| {
+            format!(
+                "Resuming{}.",
+                if self.replace { "; tables that are loaded are not replaced again" } else { "" }
+            )
+        }));
+        news.extend(
+            (!self.to_empty.is_empty())
+                .then(|| format!("Emptied {}.", counted(self.to_empty.len(), "table"))),
+        );
+        if !missing.is_empty() {
+            news.push(format!(
+                "Created {}. Not carried over: views, functions, grants and comments.",
+                counted(missing.len(), "table")
+            ));
+            news.extend(script.left_out.iter().map(|lack| format!("Not carried over: {lack}")));
+        }
+        Ok(news)
+    }
+}
+
+fn script(job: &Job, source: &mut dyn Source, target: &dyn Target, missing: &[&TablePair]) -> Result<Script> {
+    if job.is_within_one_engine() {
+        return source.native_script(&missing.iter().map(|pair| pair.source.clone()).collect::<Vec<_>>());
+    }
+    let (mut tables, mut left_out) = (Vec::new(), Vec::new());
+    for pair in missing {
+        let (mut table, lacks) = source.portable(&pair.source)?;
+        table.name = pair.target.clone();
+        table.columns.iter_mut().for_each(|column| column.name = job.spelling(&column.name));
+        tables.push(table);
+        left_out.extend((!lacks.is_empty()).then(|| format!("{}: {}", pair.source, lacks.join(", "))));
+    }
+    Ok(Script { left_out, ..target.script(&tables)? })
+}
+
+/// Orders the tables so that a foreign key that the target enforces finds its parent loaded.
+fn parents_first(pairs: Vec<TablePair>, target: &mut dyn Target) -> Result<Vec<TablePair>> {
+    let mut waiting = Vec::new();
+    for pair in pairs {
+        let parents = if pair.exists { target.describe(&pair.target)?.references } else { Vec::new() };
+        waiting.push((pair, parents));
+    }
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let unloaded: HashSet<TableName> = waiting.iter().map(|(pair, _)| pair.target.clone()).collect();
+        let is_ready = |(pair, parents): &(TablePair, Vec<TableName>)| {
+            parents.iter().all(|parent| *parent == pair.target || !unloaded.contains(parent))
+        };
+        // Tables in a cycle go as they are.
+        let is_stuck = !waiting.iter().any(is_ready);
+        ordered.extend(waiting.extract_if(.., |table| is_stuck || is_ready(table)).map(|(pair, _)| pair));
+    }
+    Ok(ordered)
+}

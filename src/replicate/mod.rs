@@ -1,0 +1,218 @@
+//! `trailgate replicate`: check, capture, load, hand over, stream.
+//!
+//! It writes ordinary parameter files and runs the ordinary extract and replicat on them, in threads.
+//! Each step records itself on the target, so a run that is killed anywhere can be repeated.
+
+mod claim;
+mod files;
+mod worker;
+
+use std::time::{Duration, Instant};
+
+use db::{Class, Error, IfMissing, Level, Result, Target};
+use home::{Flag, Home, thousands};
+use indicatif::{ProgressBar, ProgressStyle};
+use replicat::state::{Load, Stored};
+use trail::LocalDisk;
+
+use crate::check::Findings;
+use crate::job::{Job, TablePair};
+use crate::terminal::{counted, say, warn};
+use claim::Survey;
+use files::Files;
+use worker::{Crew, Worker};
+
+/// Applied trail files are kept this long, so that a target restored from a backup can catch up.
+const KEEP_TRAILS: Duration = Duration::from_secs(24 * 3600);
+const PURGE_EVERY: Duration = Duration::from_secs(600);
+/// Where there is no terminal to redraw, the live line is printed this often.
+const LOG_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Options {
+    pub once: bool,
+    pub replace: bool,
+    /// Says only what was loaded and applied.
+    pub is_quiet: bool,
+    pub interrupt: Flag,
+}
+
+struct Run<'a> {
+    job: &'a Job,
+    options: &'a Options,
+    files: Files<'a>,
+    crew: Crew,
+}
+
+pub fn run(job: &Job, home: &Home, options: &Options) -> Result {
+    let mut run =
+        Run { job, options, files: Files::new(job, home), crew: Crew::new(options.interrupt.clone()) };
+    let outcome = run.replicate();
+    match run.crew.dismiss().and(outcome) {
+        Err(error) if error.class() == Class::Stopped && !options.once => {
+            say("Stopped. Run the same command again to resume.")
+        }
+        outcome => outcome?,
+    }
+    if !options.is_quiet {
+        let detach =
+            format!("trailgate detach '{}' --name {}", job.source.url().replace('\'', "'\\''"), job.name);
+        say(format_args!("The source keeps its log for this copy until you run: {detach}"));
+    }
+    Ok(())
+}
+
+impl Run<'_> {
+    fn tell(&self, line: String) {
+        if !self.options.is_quiet {
+            say(line);
+        }
+    }
+
+    fn replicate(&mut self) -> Result {
+        let job = self.job;
+        let (mut source, mut target) = (job.source.source()?, job.open_target(IfMissing::Pretend)?);
+        let pairs = job.pairs(&mut *source, target.tables()?)?;
+        self.tell(format!(
+            "Replicating {} from {} to {}",
+            counted(pairs.len(), "table"),
+            job.source.url(),
+            job.target.url()
+        ));
+        let _lock = self.files.lock()?;
+        let mut findings = Findings::default();
+        findings.examine(job, &mut *source, &mut *target, &pairs)?;
+        if findings.failures() > 0 {
+            findings.show(Level::Warn);
+            let error = Error::fatal(format!(
+                "{} failed, so nothing was copied",
+                counted(findings.failures(), "check")
+            ));
+            return Err(
+                error.with_hint(findings.advice(job).unwrap_or("put right what the table above lists"))
+            );
+        }
+        let survey =
+            Survey::take(job, &self.files, &mut *source, &mut *target, &pairs, self.options.replace)?;
+        let to_load = survey.to_load.clone();
+        if !to_load.is_empty() {
+            findings.show(Level::Warn);
+        }
+
+        let mut target = job.open_target(IfMissing::Create)?;
+        survey.clear_the_way(&self.files, &mut *target)?;
+        let (capture, trail) = Worker::extract(job, &self.files, &self.files.capture(&pairs)?)?;
+        let capture = self.crew.hire(capture);
+        survey
+            .claim(job, &self.files, &mut *source, &mut *target, trail)?
+            .iter()
+            .for_each(|line| self.tell(line.clone()));
+        let estimate = to_load.iter().map(|pair| source.estimate_rows(&pair.source)).sum::<Result<u64>>()?;
+        drop(source);
+        let apply = self.files.apply(&pairs)?;
+        if !to_load.is_empty() {
+            self.load(&to_load, estimate)?;
+        }
+
+        let start = Instant::now();
+        capture.catch_up.raise();
+        let applied = self.stream(&apply, Some(capture.caught_up.clone()))?;
+        say(format_args!(
+            "Caught up: applied {} in {:.1} s.",
+            counted(applied, "change"),
+            start.elapsed().as_secs_f64()
+        ));
+        self.add_foreign_keys(&mut *target)?;
+        drop(target);
+        if !self.options.once {
+            say("Streaming. Ctrl-C stops, and the same command resumes.");
+            self.stream(&apply, None)?;
+        }
+        Ok(())
+    }
+
+    /// The replicat reads the file while the extract writes it.
+    fn load(&mut self, pairs: &[TablePair], estimate: u64) -> Result {
+        let (start, (read, write)) = (Instant::now(), self.files.load(pairs)?);
+        self.crew.hire(Worker::extract(self.job, &self.files, &read)?.0);
+        let loader = self.crew.hire(Worker::replicat(self.job, &self.files, &write, None)?);
+        let style = ProgressStyle::with_template(
+            "Loading {wide_bar} {human_pos} of about {human_len} rows, {eta} left {msg}",
+        );
+        let bar =
+            ProgressBar::new(estimate).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let outcome = self.crew.watch(|| {
+            bar.set_length(estimate.max(loader.rows.get()));
+            bar.set_position(loader.rows.get());
+            bar.set_message(loader.activity());
+            Ok(())
+        });
+        bar.finish_and_clear();
+        self.files.remove_load()?;
+        outcome?;
+        let (rows, tables) = (counted(loader.rows.get(), "row"), counted(pairs.len(), "table"));
+        say(format_args!("Loaded {rows} into {tables} in {:.1} s.", start.elapsed().as_secs_f64()));
+        Ok(())
+    }
+
+    /// Applies the trail until it is all applied after `until` is raised. Returns how many changes that was.
+    fn stream(&mut self, parameters: &files::Parameters, until: Option<Flag>) -> Result<u64> {
+        let applier = self.crew.hire(Worker::replicat(self.job, &self.files, parameters, until)?);
+        let (line, trail) = (ProgressBar::new_spinner(), self.files.trail());
+        let period = if line.is_hidden() { LOG_EVERY } else { Duration::from_secs(1) };
+        let purge = || Ok::<_, Error>(trail.purge(&LocalDisk, applier.needed_sequence.get(), KEEP_TRAILS)?);
+        let (mut shown_at, mut shown_rows, mut purged_at) = (Instant::now(), 0, Instant::now());
+        let outcome = self.crew.watch(|| {
+            if shown_at.elapsed() >= period {
+                let (rows, lag) = (applier.rows.get(), Duration::from_micros(applier.lag_micros.get()));
+                let rate = thousands(((rows - shown_rows) as f64 / shown_at.elapsed().as_secs_f64()) as u64);
+                let status =
+                    format!("{} applied, {rate}/s, lag {:.3} s", counted(rows, "change"), lag.as_secs_f64());
+                if line.is_hidden() && rows > shown_rows {
+                    say(&status);
+                }
+                line.set_message(status);
+                line.tick();
+                (shown_at, shown_rows) = (Instant::now(), rows);
+            }
+            if purged_at.elapsed() >= PURGE_EVERY {
+                purged_at = Instant::now();
+                purge()?;
+            }
+            Ok(())
+        });
+        line.finish_and_clear();
+        outcome.and_then(|()| purge()).map(|()| applier.rows.get())
+    }
+
+    /// Where foreign keys cannot be kept from acting on replicated rows, they wait for the cut-over.
+    fn add_foreign_keys(&self, target: &mut dyn Target) -> Result {
+        let mut loads = Stored::<Load>::all(target)?;
+        loads.retain(|load| {
+            load.value.owner.as_ref() == Some(&self.job.name) && !load.value.foreign_keys.is_empty()
+        });
+        let statements: Vec<String> = loads.iter().flat_map(|load| load.value.foreign_keys.clone()).collect();
+        if statements.is_empty() {
+            return Ok(());
+        }
+        if !target.suppresses_triggers() {
+            let (keys, path) =
+                (counted(statements.len(), "foreign key"), self.files.write_cut_over(&statements)?);
+            self.tell(format!("Not carried over: {keys}, as this role may not set session_replication_role. At cut-over, run {}", path.display()));
+            return Ok(());
+        }
+        for mut load in loads {
+            target.begin()?;
+            let added = std::mem::take(&mut load.value.foreign_keys)
+                .iter()
+                .try_for_each(|sql| target.execute(sql).map_err(|error| error.at(sql)));
+            match added.and_then(|()| load.save(target)) {
+                Ok(()) => target.commit()?,
+                Err(error) => {
+                    warn(&format!("the next run will try this again: {error}"));
+                    target.rollback()?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

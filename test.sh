@@ -1,0 +1,6 @@
+#!/bin/bash
+# Runs every test, on throwaway servers that the tests start. Arguments go to `cargo test`.
+set -euo pipefail
+cd "$(dirname "$0")"
+tests/install-packages
+exec cargo test --locked --workspace "$@"
