@@ -51,7 +51,7 @@ pub fn output(command: &mut Command, input: &str) -> String {
         command.get_program(),
         String::from_utf8_lossy(&output.stderr)
     );
-    String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+    String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()
 }
 
 pub fn wait_until(what: &str, pause: Duration, mut is_so: impl FnMut() -> bool) {
