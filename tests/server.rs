@@ -126,5 +126,6 @@ impl Drop for Server {
     fn drop(&mut self) {
         drop(self.keeper.stdin.take());
         self.keeper.wait().unwrap();
+        assert!(!self.directory.exists() || std::thread::panicking(), "the server's files are left behind");
     }
 }

@@ -15,8 +15,6 @@ pub use risk::risk;
 pub use row_map::{Misfit, RowMap, find_column};
 pub use select::{Selection, TableIndex};
 
-use trail::TableName;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no table matches {pattern}")]
@@ -28,11 +26,11 @@ pub enum Error {
     #[error("{name} could mean {first} or {second}")]
     Ambiguous { name: String, first: String, second: String },
     #[error("{table} has no column {column}")]
-    NoColumn { table: TableName, column: String },
+    NoColumn { table: String, column: String },
     #[error("the source's {from} has a column {column} ({native}) that the target's {to} lacks")]
-    Unmapped { from: TableName, to: TableName, column: String, native: String },
+    Unmapped { from: String, to: String, column: String, native: String },
     #[error("{table}.{column} is {target}, which may round or cut the source's {native} without saying so")]
-    Unverifiable { table: TableName, column: String, native: String, target: String },
+    Unverifiable { table: String, column: String, native: String, target: String },
 }
 
 impl Error {
@@ -48,7 +46,9 @@ impl Error {
                 "give the schema, and put the name in double quotes with its exact letter case"
             }
             Error::NoColumn { .. } => "check the spelling in KEYCOLS",
-            Error::Unmapped { .. } => "add the column to the target table, then start again",
+            Error::Unmapped { .. } => {
+                "add the column to the target table, with any default that it has on the source, then start again"
+            }
             Error::Unverifiable { .. } => {
                 "give the target column the source's type, or one without a modifier"
             }

@@ -34,7 +34,7 @@ pub enum Misfit {
 pub fn find_column(table: &TableDef, name: &Name) -> Result<usize, Error> {
     let spelled = name.fill("");
     position(&table.columns, &spelled, |found| name.matches(found))?
-        .ok_or_else(|| Error::NoColumn { table: table.name.clone(), column: spelled })
+        .ok_or_else(|| Error::NoColumn { table: table.name.to_string(), column: spelled })
 }
 
 fn position(columns: &[Column], name: &str, is_alike: impl Fn(&str) -> bool) -> Result<Option<usize>, Error> {
@@ -79,8 +79,8 @@ impl RowMap {
                 None => {
                     let (column, native) = (column.name.clone(), column.native.clone());
                     return Err(Error::Unmapped {
-                        from: source.name.clone(),
-                        to: target.name.clone(),
+                        from: source.name.to_string(),
+                        to: target.name.to_string(),
                         column,
                         native,
                     });
@@ -121,7 +121,7 @@ impl RowMap {
 fn step(source: &Column, table: &TableDef, target: &Column) -> Result<Step, Error> {
     match target.data_type {
         DataType::Other { limited: true } if source.native != target.native => Err(Error::Unverifiable {
-            table: table.name.clone(),
+            table: table.name.to_string(),
             column: target.name.clone(),
             native: source.native.clone(),
             target: target.native.clone(),

@@ -30,6 +30,9 @@ pub mod role {
     pub const SET: u8 = 2;
 }
 
+/// By verb and roles.
+type Shapes = HashMap<(Verb, Vec<u8>), Arc<Shape>>;
+
 /// Column numbers here count the cells of a mapped row.
 pub struct Lane {
     pub source: Arc<TableDef>,
@@ -42,7 +45,7 @@ pub struct Lane {
     pub is_fixed: Vec<bool>,
     pub order: Order,
     pub handles_collisions: bool,
-    shapes: Mutex<HashMap<(Verb, Vec<u8>), Arc<Shape>>>,
+    shapes: Mutex<Shapes>,
 }
 
 impl Lane {

@@ -24,6 +24,7 @@ use worker::{Crew, Worker};
 
 /// Applied trail files are kept this long, so that a target restored from a backup can catch up.
 const KEEP_TRAILS: Duration = Duration::from_secs(24 * 3600);
+const SLOW_START: Duration = Duration::from_secs(5);
 const PURGE_EVERY: Duration = Duration::from_secs(600);
 /// Where there is no terminal to redraw, the live line is printed this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
@@ -59,6 +60,19 @@ pub fn run(job: &Job, home: &Home, options: &Options) -> Result {
         say(format_args!("The source keeps its log for this copy until you run: {detach}"));
     }
     Ok(())
+}
+
+/// A new slot or snapshot waits for the source's open transactions, which can look like a hang.
+fn waiting_for_source<T>(work: impl FnOnce() -> T) -> T {
+    let (working, finished) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        if finished.recv_timeout(SLOW_START) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+            say("Waiting for the transactions that are open on the source to end. Ctrl-C twice gives up.");
+        }
+    });
+    let outcome = work();
+    drop(working);
+    outcome
 }
 
 impl Run<'_> {
@@ -100,7 +114,8 @@ impl Run<'_> {
 
         let mut target = job.open_target(IfMissing::Create)?;
         survey.clear_the_way(&self.files, &mut *target)?;
-        let (capture, trail) = Worker::extract(job, &self.files, &self.files.capture(&pairs)?)?;
+        let parameters = self.files.capture(&pairs)?;
+        let (capture, trail) = waiting_for_source(|| Worker::extract(job, &self.files, &parameters))?;
         let capture = self.crew.hire(capture);
         survey
             .claim(job, &self.files, &mut *source, &mut *target, trail)?
@@ -133,7 +148,8 @@ impl Run<'_> {
     /// The replicat reads the file while the extract writes it.
     fn load(&mut self, pairs: &[TablePair], estimate: u64) -> Result {
         let (start, (read, write)) = (Instant::now(), self.files.load(pairs)?);
-        self.crew.hire(Worker::extract(self.job, &self.files, &read)?.0);
+        let (reader, _) = waiting_for_source(|| Worker::extract(self.job, &self.files, &read))?;
+        self.crew.hire(reader);
         let loader = self.crew.hire(Worker::replicat(self.job, &self.files, &write, None)?);
         let style = ProgressStyle::with_template(
             "Loading {wide_bar} {human_pos} of about {human_len} rows, {eta} left {msg}",

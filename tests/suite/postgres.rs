@@ -191,6 +191,18 @@ fn a_dropped_or_recreated_slot_is_refused_as_a_gap() {
 }
 
 #[test]
+fn a_table_that_is_dropped_and_made_again_stops_the_stream_until_it_is_reloaded() {
+    let copy = Copy::new(Postgres, Sqlite, FILLED);
+    let mut run = copy.start("replicate", &[]);
+    run.wait_for("Streaming");
+    copy.source.sql(&format!("BEGIN; DROP TABLE t; {FILLED} UPDATE t SET v = 'new'; COMMIT"));
+    run.finish().exits(2).says("public.t was dropped");
+    copy.run("replicate", &["--once"]).exits(2).says("dropped and created again");
+    copy.target.sql("DROP TABLE t;");
+    copy.sync();
+}
+
+#[test]
 fn an_idle_slot_keeps_advancing() {
     let copy = Copy::new(Postgres, Sqlite, FILLED);
     let mut run = copy.start("replicate", &[]);

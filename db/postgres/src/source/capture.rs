@@ -9,21 +9,29 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BufMut};
 use db::sql::{identifier, literal};
 use db::{Capture, CaptureSpec, Error, RecordSink, Result};
-use trail::{LastCommit, Position};
+use trail::{LastCommit, Position, TableName};
 
 use super::pgoutput::Decoder;
 use super::{PostgresSource, attachment};
-use crate::wire::{Connection, from_server, garbled, lsn, lsn_text};
+use crate::catalog;
+use crate::wire::{Connection, from_server, garbled, lsn, lsn_text, number};
 
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 const STATUS_EVERY: Duration = Duration::from_secs(10);
+const CENSUS_EVERY: Duration = Duration::from_secs(5);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 
-/// The server sends each message on its own, and waking us for each costs it more than decoding does.
-/// While there is a backlog we let them pile up between reads.
-const BACKLOG_PAUSE: Duration = Duration::from_millis(2);
+/// The server sends each message on its own, and a TCP packet for each costs it more than decoding does.
+/// While there is a backlog we let them pile up until the window closes and its kernel joins them.
+const BACKLOG_PAUSE: Duration = Duration::from_millis(20);
 /// A read this large shows that enough has piled up already.
 const AMPLE_BYTES: usize = 256 << 10;
+
+/// A transaction that outgrows this memory is spilled by the server, with a write and two reads for each
+/// row. We ask for up to 256 MB where its shared buffers show that it has that to spare.
+const DECODING_MEMORY: &str = "
+    SELECT set_config('logical_decoding_work_mem', (greatest(pg_size_bytes(current_setting('logical_decoding_work_mem')),
+                      least(pg_size_bytes(current_setting('shared_buffers')) / 2, pg_size_bytes('256MB'))) / 1024)::text, false)";
 
 pub struct PostgresCapture {
     stream: Connection,
@@ -31,6 +39,9 @@ pub struct PostgresCapture {
     acknowledged: u64,
     last_status: Instant,
     should_pause: bool,
+    /// The oids of the tables, as an array constant, and their names.
+    tables: (String, Vec<TableName>),
+    last_census: Instant,
 }
 
 fn restart_lsn(commit: &LastCommit) -> Result<u64> {
@@ -80,9 +91,16 @@ impl PostgresCapture {
         };
         let options = format!("proto_version '1', publication_names {}", literal(&identifier(&publication)));
         let command = format!("START_REPLICATION SLOT {slot} LOGICAL {} ({options})", lsn_text(start));
+        stream.command::<1>(DECODING_MEMORY)?;
         attachment::when_slot_is_free(|| stream.command::<0>(&command))?;
         stream.set_read_timeout(Some(IDLE_WAIT))?;
         connection.command::<0>("SET synchronous_commit = local")?;
+        let oids = capture
+            .tables
+            .iter()
+            .map(|table| catalog::find(&mut connection, table))
+            .collect::<Result<Vec<_>>>()?;
+        let tables = (format!("{{{}}}", oids.join(",")), capture.tables.clone());
         let decoder = Decoder::new(connection, start);
         Ok(PostgresCapture {
             stream,
@@ -90,7 +108,20 @@ impl PostgresCapture {
             acknowledged: start,
             last_status: Instant::now(),
             should_pause: false,
+            tables,
+            last_census: Instant::now(),
         })
+    }
+
+    /// The log says nothing of a dropped table, and one made again under its name is not published.
+    fn notice_drops(&mut self) -> Result {
+        self.last_census = Instant::now();
+        let sql = "SELECT number - 1 FROM unnest($1::oid[]) WITH ORDINALITY t(id, number)
+                   WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = id) LIMIT 1";
+        let Some([index]) = self.decoder.catalog.query(sql, &[&self.tables.0])?.pop() else { return Ok(()) };
+        let table = self.tables.1.get(number::<usize>(&index)?).ok_or_else(garbled)?;
+        Err(Error::fatal(format!("{table} was dropped on the source"))
+            .with_hint("start again; if it was created anew, its copy must be loaded afresh"))
     }
 
     /// Tells the server what has been read, and what it may forget.
@@ -113,7 +144,10 @@ impl Capture for PostgresCapture {
         if self.should_pause {
             std::thread::sleep(BACKLOG_PAUSE);
         }
-        let bytes = if self.stream.has_message() { 0 } else { self.stream.fill()? };
+        if !self.stream.has_message() {
+            self.stream.fill()?;
+        }
+        let is_ample = self.stream.fill_without_waiting(AMPLE_BYTES)?;
         let (mut must_reply, mut sent_at) = (self.last_status.elapsed() >= STATUS_EVERY, None);
         while self.stream.has_message() {
             match self.stream.take_message() {
@@ -134,7 +168,11 @@ impl Capture for PostgresCapture {
                 _ => return Err(garbled()),
             }
         }
-        self.should_pause = bytes < AMPLE_BYTES && sent_at.is_some_and(|now| self.decoder.is_behind(now));
+        self.should_pause =
+            !is_ample && self.stream.is_over_tcp() && sent_at.is_some_and(|now| self.decoder.is_behind(now));
+        if self.last_census.elapsed() >= CENSUS_EVERY {
+            self.notice_drops()?;
+        }
         if must_reply { self.send_status() } else { Ok(()) }
     }
 

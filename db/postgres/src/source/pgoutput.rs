@@ -16,7 +16,7 @@ use crate::wire::{Connection, garbled, number};
 
 /// A commit that is older than this when it is sent, or has more rows, is part of a backlog.
 const FRESH_MICROS: i64 = 50_000;
-const FEW_ROWS: u64 = 200;
+const FEW_ROWS: u64 = 2000;
 
 struct Relation {
     def: Arc<TableDef>,

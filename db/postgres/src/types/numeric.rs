@@ -76,7 +76,8 @@ pub fn encode_small(units: i64, scale: u8, out: &mut BytesMut) {
 
 pub fn encode_text(text: &[u8], out: &mut BytesMut) -> Option<()> {
     let (sign, magnitude) = match SPECIALS.iter().find(|special| special.1 == text) {
-        Some(&(sign, _)) => (sign, &b""[..]),
+        // Version 13 reads a NaN of negative weight as zero, so this has the weight of a digit.
+        Some(&(sign, _)) => (sign, &b"0"[..]),
         None => text.strip_prefix(b"-").map_or((0, text), |magnitude| (NEGATIVE, magnitude)),
     };
     let mut parts = magnitude.splitn(2, |&byte| byte == b'.');
@@ -91,4 +92,11 @@ pub fn encode_text(text: &[u8], out: &mut BytesMut) -> Option<()> {
     whole.rchunks(4).rev().for_each(|group| out.put_u16(digit(group)));
     fraction.chunks(4).for_each(|group| out.put_u16(digit(group) * 10_u16.pow(4 - group.len() as u32)));
     Some(())
+}
+
+#[test]
+fn nan_is_sent_with_weight_zero() {
+    let mut out = BytesMut::new();
+    encode_text(b"NaN", &mut out);
+    assert_eq!(out[6..10], [0, 0, 0xc0, 0]);
 }

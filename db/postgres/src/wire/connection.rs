@@ -11,6 +11,7 @@ use std::time::Duration;
 use bytes::{Buf, BufMut, BytesMut};
 use db::{Error, Result, RowSink};
 use postgres_protocol::message::frontend;
+use socket2::SockRef;
 
 use super::errors::{from_server, garbled, lost};
 use super::tls::TlsStream;
@@ -29,6 +30,14 @@ trait Duplex: Read + Write {}
 impl<T: Read + Write> Duplex for T {}
 
 impl Stream {
+    fn socket(&self) -> SockRef<'_> {
+        match self {
+            Stream::Tcp(stream) => stream.into(),
+            Stream::Unix(stream) => stream.into(),
+            Stream::Tls(stream) => (&stream.sock).into(),
+        }
+    }
+
     fn io(&mut self) -> &mut dyn Duplex {
         match self {
             Stream::Tcp(stream) => stream,
@@ -102,12 +111,11 @@ impl Connection {
     }
 
     pub fn set_read_timeout(&self, timeout: Option<Duration>) -> Result {
-        match &self.stream {
-            Stream::Tcp(stream) => stream.set_read_timeout(timeout),
-            Stream::Unix(stream) => stream.set_read_timeout(timeout),
-            Stream::Tls(stream) => stream.sock.set_read_timeout(timeout),
-        }
-        .map_err(lost)
+        self.stream.socket().set_read_timeout(timeout).map_err(lost)
+    }
+
+    pub fn is_over_tcp(&self) -> bool {
+        !matches!(self.stream, Stream::Unix(_))
     }
 
     pub fn flush(&mut self) -> Result {
@@ -159,6 +167,15 @@ impl Connection {
             }
             Err(error) => Err(lost(error)),
         }
+    }
+
+    /// Reads what has already arrived. Returns whether that came to `enough` bytes, where it stops.
+    pub fn fill_without_waiting(&mut self, enough: usize) -> Result<bool> {
+        self.stream.socket().set_nonblocking(true).map_err(lost)?;
+        // A failure will come again, after the messages before it have been taken.
+        while self.unread.len() < enough && self.fill().is_ok_and(|bytes| bytes > 0) {}
+        self.stream.socket().set_nonblocking(false).map_err(lost)?;
+        Ok(self.unread.len() >= enough)
     }
 
     /// Takes a message that [`Self::has_message`] has seen.

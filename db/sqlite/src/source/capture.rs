@@ -4,6 +4,7 @@
 //! already applied, the window comes again with the same end and the same contents.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -130,18 +131,21 @@ impl SqliteCapture {
             if reload > end.seq {
                 continue;
             }
-            if !self.tables.contains_key(&id) {
-                let table = Ledger(connection)
-                    .describe(&name)
-                    .map_err(|error| error.with_hint("start again without it"))?;
-                sink(&Record::Table(Arc::new(table.def.clone())))?;
-                self.tables.insert(id, table);
-            }
+            let table = match self.tables.entry(id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(slot) => {
+                    let table = Ledger(connection)
+                        .describe(&name)
+                        .map_err(|error| error.with_hint("start again without it"))?;
+                    sink(&Record::Table(Arc::new(table.def.clone())))?;
+                    slot.insert(table)
+                }
+            };
             if reload == 0 {
-                window::changes(connection, &self.tables[&id], end.seq, sink)?;
+                window::changes(connection, table, end.seq, sink)?;
             } else {
                 sink(&Record::Reload { table: id })?;
-                window::rows_at(connection, &self.tables[&id], Some(end.seq), &mut |after| {
+                window::rows_at(connection, table, Some(end.seq), &mut |after| {
                     sink(&Record::Insert { table: id, after })
                 })?;
             }
