@@ -1,12 +1,13 @@
 //! `trailgate check`: is everything ready, and what SQL would make it so.
 
 use db::{Error, Finding, IfMissing, Level, Result, Source, Target};
+use home::counted;
 use mapping::RowMap;
 use trail::{DataType, TableDef};
 
 use crate::cli::{Pair, Setup};
 use crate::job::{Job, TablePair};
-use crate::terminal::{Verdict, counted, say, say_table};
+use crate::terminal::{Verdict, say, say_table};
 
 #[derive(Default)]
 pub struct Findings {

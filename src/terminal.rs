@@ -72,9 +72,3 @@ pub fn say_table(
     }
     say(table.trim_fmt());
 }
-
-/// `1 table`, `2,000 tables`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", home::thousands(count), if count == 1 { "" } else { "s" })
-}

@@ -1,11 +1,11 @@
 //! `trailgate verify`.
 
 use db::Result;
-use home::thousands;
+use home::{counted, thousands};
 use verify::{Comparison, Kind};
 
 use crate::job::Job;
-use crate::terminal::{Verdict, counted, say, say_table};
+use crate::terminal::{Verdict, say, say_table};
 
 pub fn run(job: &Job, as_json: bool, most_named: usize) -> Result<Verdict> {
     let (mut source, mut target) = (job.source.source()?, job.target.source()?);

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use db::{Capture, CaptureSpec, Class, Error, Level, Result, Source};
 use hashbrown::HashMap;
-use home::{Process, thousands};
+use home::{Process, counted};
 use trail::calendar::now_micros;
 use trail::{LocalDisk, Position, Record, TableDef, TableId, Uuid, Writer};
 
@@ -80,8 +80,8 @@ impl Capturer {
         }
         capturer.make_durable()?;
         process.report.info(&format!(
-            "capturing {} tables after position {}",
-            spec.tables.len(),
+            "capturing {} after position {}",
+            counted(spec.tables.len(), "table"),
             capturer.acknowledged
         ));
         Ok(capturer)
@@ -101,8 +101,8 @@ impl Capturer {
             _ => self.make_durable()?,
         }
         process.report.info(&format!(
-            "captured {} changes, up to position {}",
-            thousands(self.recorder.rows),
+            "captured {}, up to position {}",
+            counted(self.recorder.rows, "change"),
             self.acknowledged
         ));
         self.capture.close()

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use db::{Error, Result, Snapshot, Source};
-use home::{Process, thousands};
+use home::{Process, counted};
 use trail::calendar::now_micros;
 use trail::{LocalDisk, Position, Record, TableName, Writer};
 
@@ -65,7 +65,7 @@ impl Load {
             Position::NONE => "with no position: changes made meanwhile need HANDLECOLLISIONS".into(),
             _ => format!("as of position {position}"),
         };
-        process.report.info(&format!("{name}: {} rows, {place}", thousands(rows)));
+        process.report.info(&format!("{name}: {}, {place}", counted(rows, "row")));
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 pub use process::{Counter, Flag, Process};
-pub use report::{Report, thousands};
+pub use report::{Report, counted, thousands};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {source}", path.display())]

@@ -68,3 +68,9 @@ pub fn thousands(number: u64) -> String {
         _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
     }
 }
+
+/// `1 table`, `2,000 tables`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}

@@ -25,18 +25,17 @@ enum Net {
     Replace,
     /// An insert, then a delete.
     Probe,
+    /// The same without a key, where the insert would have checked nothing.
+    Nothing,
 }
 
 struct Entry<'a> {
     key: &'a [u8],
     net: Net,
-    /// The newest row, and an index into `Wave::older` for the one that it overlays.
+    /// The newest row, and an index into `Wave::older` for the one that it overlays. When the key is the
+    /// whole row, the index is of the previous entry that ends in an identical row.
     row: (&'a [u8], Option<u32>),
 }
-
-// What a wave has done with a whole row, as flags.
-const READ: u32 = 1;
-const WRITTEN: u32 = 2;
 
 pub struct Wave<'a> {
     lane: &'a Lane,
@@ -44,7 +43,7 @@ pub struct Wave<'a> {
     pub has_only_inserts: bool,
     entries: Vec<Entry<'a>>,
     older: Vec<(&'a [u8], Option<u32>)>,
-    /// Each key's entry; or, when the key is the whole row, its flags.
+    /// Each key's entry; or, when the key is the whole row, the latest entry that ends in it.
     keys: HashMap<&'a [u8], u32>,
 }
 
@@ -65,10 +64,10 @@ impl<'a> Wave<'a> {
             (changes.cells(change.old_key), changes.cells(change.new_key), changes.cells(change.row));
         let (net, next) = (first_net(change.op), self.entries.len() as u32);
         if self.has_only_inserts {
+            // Nothing to merge with.
         } else if self.lane.kind == KeyKind::WholeRow {
-            if !self.admit_whole_row(change.op, key, new_key) {
-                return false;
-            }
+            self.add_whole_row(change.op, key, row);
+            return true;
         } else if net == Net::Move {
             if self.keys.contains_key(key) || self.keys.contains_key(new_key) {
                 return false;
@@ -109,17 +108,34 @@ impl<'a> Wave<'a> {
         true
     }
 
-    /// Identical rows are interchangeable, so order shows only where one change reads what another writes.
-    fn admit_whole_row(&mut self, op: Op, old: &'a [u8], new: &'a [u8]) -> bool {
-        let has = |row, flag| self.keys.get(row).is_some_and(|flags| flags & flag != 0);
-        let (reads, writes) = (op != Op::Insert, op != Op::Delete);
-        if reads && (has(old, WRITTEN) || (writes && has(new, READ))) {
-            return false;
+    /// Identical rows are interchangeable, so a change to a row that the wave wrote carries on that entry.
+    /// Every other change needs a row that the target had before the wave.
+    fn add_whole_row(&mut self, op: Op, old: &'a [u8], new: &'a [u8]) {
+        let index = match (op != Op::Insert).then(|| self.keys.remove(old)).flatten() {
+            Some(index) => {
+                let entry = &mut self.entries[index as usize];
+                self.keys.extend(entry.row.1.map(|previous| (old, previous)));
+                if op == Op::Delete {
+                    entry.net = if entry.net == Net::Insert { Net::Nothing } else { Net::Delete };
+                }
+                index
+            }
+            None => {
+                self.entries.push(Entry { key: old, net: first_net(op), row: (new, None) });
+                self.entries.len() as u32 - 1
+            }
+        };
+        if op != Op::Delete {
+            self.entries[index as usize].row = (new, self.keys.insert(new, index));
         }
-        for (row, flag, applies) in [(old, READ, reads), (new, WRITTEN, writes)] {
-            *self.keys.entry(row).or_default() |= flag * u32::from(applies);
-        }
-        true
+    }
+
+    /// Whether one update could find a whole row that another wrote, and so hide that its own is missing.
+    /// Such updates must share a statement.
+    fn updates_overlap(&self, entries: &[Entry<'a>]) -> bool {
+        let is_update = |entry: &&Entry| matches!(entry.net, Net::Update | Net::Move);
+        self.lane.kind == KeyKind::WholeRow
+            && entries.iter().filter(is_update).any(|entry| self.keys.contains_key(entry.key))
     }
 
     /// Adds the wave's statements to `plan`, and starts the next wave.
@@ -139,10 +155,12 @@ impl<'a> Wave<'a> {
         let (mut deletes, mut probes, mut inserts, mut updates) =
             (Rows::default(), Rows::default(), Rows::default(), Updates::default());
         let mut cells = Vec::new();
+        updates.sets_every_column = self.updates_overlap(&entries);
         for (_, entry) in sorted {
             match entry.net {
                 Net::Delete | Net::Replace => deletes.push(entry.key),
                 Net::Probe => probes.push(entry.key),
+                Net::Nothing => {}
                 _ => updates.push(lane, entry.key, self.merged(entry, &mut cells)),
             }
         }
@@ -165,7 +183,7 @@ impl<'a> Wave<'a> {
 
     /// Each column's newest cell that is not absent.
     fn merged<'b>(&self, entry: &Entry<'a>, cells: &'b mut Vec<&'a [u8]>) -> &'b [&'a [u8]] {
-        let (row, mut link) = entry.row;
+        let (row, mut link) = (entry.row.0, entry.row.1.filter(|_| self.lane.kind != KeyKind::WholeRow));
         cells.clear();
         cells.extend(Cells::new(row));
         while let Some(&(row, next)) = link.map(|index| &self.older[index as usize]) {
@@ -231,6 +249,7 @@ impl Rows {
 /// Updates, grouped by the columns that they set.
 #[derive(Default)]
 struct Updates {
+    sets_every_column: bool,
     groups: Vec<(Vec<u8>, Rows)>,
     by_roles: HashMap<Vec<u8>, usize>,
     roles: Vec<u8>,
@@ -240,14 +259,16 @@ struct Updates {
 
 impl Updates {
     fn push(&mut self, lane: &Lane, old_key: &[u8], cells: &[&[u8]]) {
-        let Updates { groups, by_roles, roles, values, matched } = self;
+        let Updates { sets_every_column, groups, by_roles, roles, values, matched } = self;
         let mut old_key = Cells::new(old_key);
         [&mut *roles, values, matched].into_iter().for_each(Vec::clear);
         for ((&cell, &is_key), &is_fixed) in cells.iter().zip(&lane.is_key).zip(&lane.is_fixed) {
             // A column that cannot be set must hold its value already, or the row is not found.
             let required =
                 if is_key { old_key.next() } else { Some(cell).filter(|&cell| is_fixed && cell != ABSENT) };
-            let value = Some(cell).filter(|&cell| cell != ABSENT && required != Some(cell));
+            let value = Some(cell).filter(|&cell| {
+                cell != ABSENT && (required != Some(cell) || (*sets_every_column && !is_fixed))
+            });
             matched.extend_from_slice(required.unwrap_or_default());
             values.extend_from_slice(value.unwrap_or_default());
             roles

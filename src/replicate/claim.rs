@@ -6,13 +6,13 @@
 use std::collections::{HashMap, HashSet};
 
 use db::{Error, Result, Script, Source, Target};
+use home::counted;
 use replicat::state::{Checkpoint, Kind, Load, Stored};
 use serde::{Deserialize, Serialize};
 use trail::{TableName, Uuid};
 
 use super::files::Files;
 use crate::job::{Job, TablePair};
-use crate::terminal::counted;
 
 /// A copy, as its target records it. It is named after the copy.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Survey {
     pipeline: Option<Stored<Pipeline>>,
     /// The records of earlier loads into `to_load`, by target table.
     earlier: HashMap<TableName, Stored<Load>>,
-    /// Claims on tables that are no longer selected, and so fall behind.
+    /// Loaded tables that are no longer selected, and so fall behind.
     lapsed: Vec<String>,
     to_empty: Vec<TableName>,
 }
@@ -105,7 +105,7 @@ impl Survey {
         }
         let lapsed = claims
             .into_values()
-            .filter(|load| load.value.owner.as_ref() == Some(name))
+            .filter(|load| load.value.done.is_some() && load.value.owner.as_ref() == Some(name))
             .map(|load| load.name)
             .collect();
         Ok(Survey {

@@ -10,14 +10,14 @@ mod worker;
 use std::time::{Duration, Instant};
 
 use db::{Class, Error, IfMissing, Level, Result, Target};
-use home::{Flag, Home, thousands};
+use home::{Flag, Home, counted, thousands};
 use indicatif::{ProgressBar, ProgressStyle};
 use replicat::state::{Load, Stored};
 use trail::LocalDisk;
 
 use crate::check::Findings;
 use crate::job::{Job, TablePair};
-use crate::terminal::{counted, say, warn};
+use crate::terminal::{say, warn};
 use claim::Survey;
 use files::Files;
 use worker::{Crew, Worker};
@@ -203,6 +203,7 @@ impl Run<'_> {
     /// Where foreign keys cannot be kept from acting on replicated rows, they wait for the cut-over.
     fn add_foreign_keys(&self, target: &mut dyn Target) -> Result {
         let mut loads = Stored::<Load>::all(target)?;
+        loads.retain(|load| load.value.done.is_some());
         loads.retain(|load| {
             load.value.owner.as_ref() == Some(&self.job.name) && !load.value.foreign_keys.is_empty()
         });

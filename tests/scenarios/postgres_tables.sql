@@ -23,6 +23,10 @@ ALTER TABLE indexed REPLICA IDENTITY USING INDEX indexed_code_key;
 INSERT INTO indexed VALUES ('a', 1);
 CREATE TABLE emptied (v text PRIMARY KEY);
 INSERT INTO emptied VALUES ('old');
+-- target
+CREATE TABLE events (day int, what text) PARTITION BY HASH (what);
+CREATE TABLE events_0 PARTITION OF events FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE events_1 PARTITION OF events FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 -- replicate
 -- says Fixed on the source: ALTER TABLE public.events_all REPLICA IDENTITY FULL
 UPDATE toasted SET n = 1;
@@ -33,9 +37,11 @@ UPDATE toasted_keyless SET n = 1;
 CREATE TABLE parted_west PARTITION OF parted FOR VALUES IN ('west');
 UPDATE parted SET region = 'west' WHERE id = 1;
 INSERT INTO parted VALUES (3, 'west');
-UPDATE events SET what = 'b';
+INSERT INTO events SELECT i, 'e' || i FROM generate_series(2, 30) i;
+UPDATE events SET what = what || day % 2;
 UPDATE parent SET id = id + 10;
 UPDATE shifted SET id = id + 1;
+UPDATE shifted SET v = NULL;
 INSERT INTO counted (v) VALUES (3);
 UPDATE counted SET v = v + 10;
 UPDATE counted SET id = DEFAULT WHERE id = 1;
@@ -55,6 +61,9 @@ SELECT * FROM counted ORDER BY id;
 -- expect
 SELECT * FROM emptied;
 -- > b
+UPDATE shifted SET id = id - 1;
+UPDATE events SET what = what || '!' WHERE day < 20;
+DELETE FROM events WHERE day = 25;
 CREATE TABLE latecomer AS SELECT 1 AS id;
 INSERT INTO emptied VALUES ('c');
 -- replicate

@@ -75,6 +75,7 @@ fn a_load_hands_over_to_the_stream_exactly_in_every_pairing() {
         extract.interrupt().exits(0);
         snapshot(&copy, &tables).exits(0);
         load(&copy, &maps).exits(2).says("holds the rows of an earlier load");
+        load(&copy, &format!("HANDLECOLLISIONS\n{maps}")).exits(0).says("insert collisions 3");
     }
 }
 

@@ -75,7 +75,7 @@ fn a_server_without_logical_decoding_is_refused_with_the_fix_but_can_be_read_onc
         .says("does not offer TLS");
     home.run("extract", &format!("SOURCEISTABLE\nSOURCEDB '{url}'\nEXTFILE x\nTABLE t;"))
         .exits(0)
-        .says("1 rows, with no position");
+        .says("1 row, with no position");
     drop(server);
     home.trailgate(&["replicate", &url, "sqlite:copy.db"]).exits(2).says("that the server is running");
 }

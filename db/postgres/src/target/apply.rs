@@ -3,8 +3,6 @@
 //! A few rows go one by one through a prepared statement. More go by COPY if they are inserts, and
 //! otherwise as one statement over an array for each column.
 
-use std::collections::HashMap;
-
 use bytes::{BufMut, BytesMut};
 use db::{Class, Error, KeyKind, Result, Shape, Statement, Verb};
 use trail::{Cells, Column};
@@ -12,13 +10,12 @@ use trail::{Cells, Column};
 use super::PostgresTarget;
 use super::statements::Sql;
 use crate::types::{binary, has_binary_form, text, wire_types};
-use crate::wire::{Connection, Outcome, garbled, length_prefixed, number};
+use crate::wire::{Connection, Key, Outcome, garbled, length_prefixed, number};
 
 /// Planning a statement over arrays costs about as much as running this many prepared ones.
 const FEW_ROWS: usize = 8;
 /// Replies are not read while we write, so they must not outgrow the socket's buffer.
 const MOST_IN_FLIGHT: usize = 512;
-const MOST_PREPARED: usize = 2000;
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// A table that has just been loaded, or has just grown, has no statistics to tell the planner that
@@ -26,13 +23,6 @@ const CHUNK_BYTES: usize = 64 << 10;
 const PLANNER: &str =
     "SELECT set_config('enable_seqscan', $1, true), set_config('enable_hashjoin', $1, true),
                               set_config('enable_mergejoin', $1, true)";
-
-/// The names of the statements that the server has parsed, by shape.
-#[derive(Default)]
-pub struct Prepared {
-    names: HashMap<u64, String>,
-    issued: usize,
-}
 
 /// The statements in flight: for each reply, the index of the statement that it counts towards.
 #[derive(Default)]
@@ -43,17 +33,12 @@ struct Pipeline {
 
 impl PostgresTarget {
     pub(super) fn apply_or_undo(&mut self, statements: &[Statement], expected: &[u64]) -> Result<bool> {
-        if self.prepared.issued > MOST_PREPARED {
-            self.connection.defer("DEALLOCATE ALL")?;
-            self.prepared = Prepared::default();
-        }
+        self.connection.limit_prepared()?;
         self.connection.defer("SAVEPOINT batch")?;
         let outcome = self.counts(statements).map(|counts| counts == expected);
         if outcome.is_err() {
-            // Whatever is still queued goes, and fails or is undone. The server skips all that follows
-            // an error, so it may not have parsed what we sent.
+            // Whatever is still queued goes, and fails or is undone.
             self.connection.finish().ok();
-            self.prepared.names.clear();
         }
         match &outcome {
             Ok(true) => {}
@@ -98,9 +83,10 @@ impl PostgresTarget {
         match (shape.verb, statement.rows) {
             (Verb::Insert, rows) if rows > FEW_ROWS => copy(connection, &sql, statement).map(|()| 1),
             (verb, rows) if rows <= FEW_ROWS && (verb == Verb::Insert || !allows_scans) => {
-                self.prepared.one_by_one(connection, &sql, statement).map(|()| rows)
+                one_by_one(connection, &sql, statement).map(|()| rows)
             }
-            _ => over_arrays(connection, statement, |has_null| sql.set(has_null)).map(|()| 1),
+            _ => over_arrays(connection, statement, |has_null| sql.set(has_null, statement.rows <= FEW_ROWS))
+                .map(|()| 1),
         }
     }
 
@@ -127,26 +113,15 @@ fn put_value(cells: &mut Cells<'_>, column: &Column, out: &mut BytesMut) -> Resu
     })
 }
 
-impl Prepared {
-    fn one_by_one(&mut self, connection: &mut Connection, sql: &Sql, statement: &Statement) -> Result {
-        let shape = sql.shape;
-        if !self.names.contains_key(&shape.id) {
-            self.issued += 1;
-            let name = format!("s{}", self.issued);
-            connection.parse(
-                &name,
-                &sql.single(),
-                shape.columns().map(|column| wire_types(column.data_type).0),
-            )?;
-            self.names.insert(shape.id, name);
-        }
-        let (name, mut cells) = (&self.names[&shape.id], Cells::new(&statement.cells));
-        (0..statement.rows).try_for_each(|_| {
-            connection.execute(name, true, shape.key.len() + shape.values.len(), |out| {
-                shape.columns().try_for_each(|column| put_value(&mut cells, column, out))
-            })
+fn one_by_one(connection: &mut Connection, sql: &Sql, statement: &Statement) -> Result {
+    let (shape, mut cells) = (sql.shape, Cells::new(&statement.cells));
+    let define = || (sql.single(), shape.columns().map(|column| wire_types(column.data_type).0).collect());
+    let name = connection.prepare(Key::Shape(shape.id), define)?;
+    (0..statement.rows).try_for_each(|_| {
+        connection.execute(&name, true, shape.key.len() + shape.values.len(), |out| {
+            shape.columns().try_for_each(|column| put_value(&mut cells, column, out))
         })
-    }
+    })
 }
 
 fn over_arrays(

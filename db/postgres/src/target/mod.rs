@@ -23,7 +23,6 @@ pub struct PostgresTarget {
     state_sql: StateSql,
     suppresses_triggers: bool,
     tables: HashMap<TableName, Table>,
-    prepared: apply::Prepared,
 }
 
 /// `IF NOT EXISTS` would need the right to create a schema even where it exists.
@@ -61,9 +60,8 @@ impl PostgresTarget {
             Some((schema, table)) => TableName::new(schema.unwrap_or("public".into()), table),
             None => TableName::new("trailgate", "checkpoint"),
         };
-        let (state_sql, tables, prepared) =
-            (StateSql::new(&state_table), HashMap::new(), apply::Prepared::default());
-        Ok(PostgresTarget { connection, state_table, state_sql, suppresses_triggers, tables, prepared })
+        let (state_sql, tables) = (StateSql::new(&state_table), HashMap::new());
+        Ok(PostgresTarget { connection, state_table, state_sql, suppresses_triggers, tables })
     }
 
     fn has_state_table(&mut self) -> Result<bool> {

@@ -103,9 +103,16 @@ impl Sql<'_> {
     }
 
     /// For arrays of rows. Without a unique key, each is first paired with the address of one target row.
-    pub fn set(&self, has_null: &[bool]) -> String {
+    pub fn set(&self, has_null: &[bool], has_few_rows: bool) -> String {
         let cells = self.cells(|number| format!("v.c{number}"));
         let (table, matching) = (self.table.scope(), self.matching(&cells, has_null));
+        // `IS TRUE` keeps the last condition out of a hash join, so that a scan for a few rows spells out
+        // only those that pass the cheaper ones.
+        let matching = if has_few_rows && matching.ends_with(")::text") {
+            format!("{matching} IS TRUE")
+        } else {
+            matching
+        };
         let address = "t.tableoid AS part, t.ctid AS place";
         let at_address = "t.tableoid = v.part AND t.ctid = v.place";
         match self.shape.kind {

@@ -3,9 +3,11 @@
 //! Statements queue in `output` and go together; [`Connection::finish`] ends the pipeline and reads
 //! every reply, so that the connection is ready again even after an error.
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, BytesMut};
@@ -19,6 +21,15 @@ use super::tls::TlsStream;
 const BUFFER_BYTES: usize = 512 << 10;
 /// The server allocates no more than this for a message.
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
+
+const MOST_PREPARED: usize = 2000;
+
+/// What a prepared statement is remembered by.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Key {
+    Sql(String),
+    Shape(u64),
+}
 
 pub enum Stream {
     Tcp(TcpStream),
@@ -68,6 +79,8 @@ pub struct Connection {
     pub version: String,
     /// How many statements at the head of the pipeline have outcomes that nobody wants.
     deferred: usize,
+    prepared: HashMap<Key, Arc<str>>,
+    names_issued: usize,
 }
 
 pub(super) fn unsendable(error: io::Error) -> Error {
@@ -99,6 +112,8 @@ impl Connection {
             unread: 0..0,
             version: String::new(),
             deferred: 0,
+            prepared: HashMap::new(),
+            names_issued: 0,
         }
     }
 
@@ -211,6 +226,27 @@ impl Connection {
         frontend::parse(name, sql, types, &mut self.output).map_err(unsendable)
     }
 
+    /// The name of a statement, which `define` gives the SQL and parameter types of if it is new.
+    pub fn prepare(&mut self, key: Key, define: impl FnOnce() -> (String, Vec<u32>)) -> Result<Arc<str>> {
+        if let Some(name) = self.prepared.get(&key) {
+            return Ok(Arc::clone(name));
+        }
+        self.names_issued += 1;
+        let (name, (sql, types)) = (Arc::<str>::from(format!("s{}", self.names_issued)), define());
+        self.parse(&name, &sql, types)?;
+        self.prepared.insert(key, Arc::clone(&name));
+        Ok(name)
+    }
+
+    /// Keeps the server's memory for prepared statements bounded. Call it at the head of a pipeline.
+    pub fn limit_prepared(&mut self) -> Result {
+        if self.names_issued > MOST_PREPARED {
+            (self.prepared, self.names_issued) = Default::default();
+            self.defer("DEALLOCATE ALL")?;
+        }
+        Ok(())
+    }
+
     /// Queues a run of a parsed statement. `write` appends its `count` parameters, each behind its length.
     pub fn execute(
         &mut self,
@@ -232,8 +268,12 @@ impl Connection {
     }
 
     pub fn queue(&mut self, sql: &str, parameters: &[&str]) -> Result {
-        self.parse("", sql, [])?;
-        self.execute("", false, parameters.len(), |out| {
+        // A statement with parameters is one that comes again, such as a catalog query for each table.
+        let name = match parameters {
+            [] => self.parse("", sql, []).map(|()| "".into())?,
+            _ => self.prepare(Key::Sql(sql.into()), || (sql.into(), Vec::new()))?,
+        };
+        self.execute(&name, false, parameters.len(), |out| {
             for parameter in parameters {
                 out.put_i32(parameter.len() as i32);
                 out.put_slice(parameter.as_bytes());
@@ -253,7 +293,9 @@ impl Connection {
         frontend::sync(&mut self.output);
         self.flush()?;
         let deferred = std::mem::take(&mut self.deferred);
-        Ok(self.outcomes(&mut |_| Ok(()))?.into_iter().skip(deferred).collect())
+        // The server skips all that follows an error, so it may not have parsed what we sent.
+        let outcomes = self.outcomes(&mut |_| Ok(())).inspect_err(|_| self.prepared.clear())?;
+        Ok(outcomes.into_iter().skip(deferred).collect())
     }
 
     fn outcomes(&mut self, copy_data: RowSink<'_>) -> Result<Vec<Outcome>> {

@@ -10,7 +10,7 @@ mod login;
 mod tls;
 
 pub use config::Config;
-pub use connection::{Connection, Outcome, length_prefixed};
+pub use connection::{Connection, Key, Outcome, length_prefixed};
 pub use errors::{code, from_server, garbled};
 
 /// Parses a number that the server sent as text.
