@@ -198,9 +198,9 @@ impl<'a> Batcher<'a> {
             };
             let outcome = match (record, truncates) {
                 _ if !is_wanted => Ok(()),
-                (Record::Insert { after, .. }, _) => changes.insert(lane, after),
-                (Record::Update { before, after, .. }, _) => changes.update(lane, before, after),
-                (Record::Delete { before, .. }, _) => changes.delete(lane, before),
+                (Record::Insert { after, .. }, _) => changes.insert(lane.for_row(after), after),
+                (Record::Update { before, after, .. }, _) => changes.update(lane.for_row(before).for_row(after), before, after),
+                (Record::Delete { before, .. }, _) => changes.delete(lane.for_row(before), before),
                 (_, Truncates::Get) => {
                     changes.truncate_table(lane);
                     Ok(())

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use db::{Error, KeyKind, Result, Shape, TargetTable, Verb};
 use hashbrown::HashMap;
 use mapping::{RowMap, find_column};
-use trail::{BeforeImage, TableDef};
+use trail::{BeforeImage, Cells, NULL, TableDef};
 
 use crate::lock;
 
@@ -45,6 +45,9 @@ pub struct Lane {
     pub is_fixed: Vec<bool>,
     pub order: Order,
     pub handles_collisions: bool,
+    /// SQLite lets any number of rows have NULL in a primary key. These are the source's columns where
+    /// that can be, and the lane that matches such rows by all their values.
+    for_null_keys: Option<(Vec<usize>, Arc<Lane>)>,
     shapes: Mutex<Shapes>,
 }
 
@@ -58,6 +61,36 @@ impl Lane {
     ) -> Result<Lane> {
         let map = RowMap::compile(&source, &table.def, by_position)?;
         let (key, kind) = choose_key(&source, &table, &map, statement, is_load)?;
+        let mut lane = Lane::with_key(source, table, map, &key, kind, statement.handle_collisions);
+        let Lane { source, table, map, .. } = &lane;
+        let key_cells = map.source_columns.iter().zip(&map.target_columns).filter(|(_, to)| key.contains(to));
+        let takes_null = |(&from, &to): (&usize, &usize)| {
+            (source.columns[from].nullable && table.def.columns[to].nullable).then_some(from)
+        };
+        let nullable: Vec<usize> = key_cells.filter_map(takes_null).collect();
+        if kind == KeyKind::Unique && source.before_image == BeforeImage::Full && !nullable.is_empty() {
+            let (source, table, columns) = (Arc::clone(source), Arc::clone(table), &map.target_columns);
+            let keyless = Lane::with_key(
+                source,
+                table,
+                map.clone(),
+                columns,
+                KeyKind::WholeRow,
+                lane.handles_collisions,
+            );
+            lane.for_null_keys = Some((nullable, Arc::new(keyless)));
+        }
+        Ok(lane)
+    }
+
+    fn with_key(
+        source: Arc<TableDef>,
+        table: Arc<TargetTable>,
+        map: RowMap,
+        key: &[usize],
+        kind: KeyKind,
+        handles_collisions: bool,
+    ) -> Lane {
         let is_key: Vec<bool> = map.target_columns.iter().map(|column| key.contains(column)).collect();
         let order = match () {
             () if !table.reactions.is_empty() => Order::Total,
@@ -65,10 +98,11 @@ impl Lane {
             () if table.is_referenced || !table.references.is_empty() => Order::Tables,
             () => Order::Free,
         };
-        Ok(Lane {
+        Lane {
             key_extent: is_key.iter().rposition(|&is_key| is_key).map_or(0, |last| last + 1),
             is_fixed: map.target_columns.iter().map(|column| table.fixed.contains(column)).collect(),
-            handles_collisions: statement.handle_collisions,
+            handles_collisions,
+            for_null_keys: None,
             shapes: Mutex::default(),
             source,
             table,
@@ -76,7 +110,20 @@ impl Lane {
             kind,
             is_key,
             order,
-        })
+        }
+    }
+
+    /// The lane for a change that has this source row as an image.
+    #[inline]
+    pub fn for_row<'a>(self: &'a Arc<Lane>, row: &[u8]) -> &'a Arc<Lane> {
+        match &self.for_null_keys {
+            Some((columns, keyless))
+                if columns.iter().any(|&column| Cells::new(row).nth(column) == Some(NULL)) =>
+            {
+                keyless
+            }
+            _ => self,
+        }
     }
 
     pub fn label(&self) -> String {

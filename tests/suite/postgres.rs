@@ -203,6 +203,29 @@ fn a_table_that_is_dropped_and_made_again_stops_the_stream_until_it_is_reloaded(
 }
 
 #[test]
+fn text_is_decoded_by_the_databases_own_encoding_and_refused_where_it_has_no_place() {
+    let in_latin1 = |database: &Database| {
+        let name = &database.name;
+        let recreate = format!(
+            "DROP DATABASE {name}; CREATE DATABASE {name} OWNER app TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'"
+        );
+        output(&mut psql(&SERVER.url("postgres", "postgres")), &recreate);
+    };
+    let (from_latin1, into_latin1) = (Copy::new(Postgres, Sqlite, ""), Copy::new(Sqlite, Postgres, FILLED));
+    [&from_latin1.source, &into_latin1.target].into_iter().for_each(in_latin1);
+    from_latin1.source.sql(FILLED);
+    for copy in [&from_latin1, &into_latin1] {
+        for row in ["2, 'loaded é'", "3, 'streamed ß'"] {
+            copy.source.sql(&format!("INSERT INTO t VALUES ({row});"));
+            copy.sync();
+        }
+        assert_eq!(copy.target.rows("t"), ["1|a", "2|loaded é", "3|streamed ß"]);
+    }
+    into_latin1.source.sql("INSERT INTO t VALUES (4, 'ż');");
+    into_latin1.run("replicate", &["--once"]).exits(2).says("(id = 4)").says("LATIN1");
+}
+
+#[test]
 fn an_idle_slot_keeps_advancing() {
     let copy = Copy::new(Postgres, Sqlite, FILLED);
     let mut run = copy.start("replicate", &[]);

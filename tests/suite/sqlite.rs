@@ -42,3 +42,51 @@ fn a_table_rebuilt_while_streaming_is_sent_again() {
     copy.target.wait_for("SELECT * FROM t;", "2|c");
     run.interrupt().exits(0);
 }
+
+/// The names `old` and `new` also mean something else inside a trigger.
+#[test]
+fn random_writes_of_every_kind_arrive_while_tables_are_being_loaded_and_streamed() {
+    const TABLES: [(&str, &str); 6] = [
+        ("aliased", "(a INTEGER PRIMARY KEY, b UNIQUE, c)"),
+        ("old", "(a, b TEXT UNIQUE COLLATE NOCASE, c, PRIMARY KEY (c, a))"),
+        ("new", "(a TEXT COLLATE NOCASE NOT NULL DEFAULT 'b', b, c UNIQUE, PRIMARY KEY (a)) WITHOUT ROWID"),
+        ("keyless", "(a, b, c)"),
+        ("paired", "(a, b, c, PRIMARY KEY (a, c)) WITHOUT ROWID"),
+        ("partial", "(a, b, c); CREATE UNIQUE INDEX i ON partial (a || b) WHERE c > 1"),
+    ];
+    let copy = Copy::new(
+        Sqlite,
+        Sqlite,
+        &TABLES.map(|(name, rest)| format!("CREATE TABLE {name} {rest};")).concat(),
+    );
+    copy.source.sql("PRAGMA journal_mode = WAL;");
+    let mut rng = fastrand::Rng::with_seed(4);
+    let mut write = || {
+        let statement = |_| {
+            let (table, resolution) =
+                (TABLES[rng.usize(..TABLES.len())].0, ["REPLACE", "IGNORE"][rng.usize(..2)]);
+            let resolution = if table == "paired" { "IGNORE" } else { resolution };
+            let values = ["1", "2", "3", "4", "5", "NULL", "2.0", "'b'", "'B'"];
+            let a = values[rng.usize(..if table == "aliased" { 5 } else { 9 })];
+            let [b, c] = [(); 2].map(|()| values[rng.usize(..9)]);
+            match rng.u8(..8) {
+                0 => format!("DELETE FROM {table} WHERE c IS {c};"),
+                1 => format!("UPDATE OR {resolution} {table} SET a = {a} WHERE b IS {b};"),
+                2 => format!("UPDATE OR {resolution} {table} SET b = c, c = {c} WHERE a > {a};"),
+                _ => format!("INSERT OR {resolution} INTO {table} VALUES ({a}, {b}, {c});"),
+            }
+        };
+        copy.source.sql(&format!("PRAGMA synchronous = OFF; {}", (0..60).map(statement).collect::<String>()));
+    };
+    for round in 0..12 {
+        // Every other run starts afresh, so that snapshots are taken among the writes too.
+        let mut run = copy.start("replicate", &["--once", "--replace"][..1 + round % 2]);
+        while run.child.try_wait().unwrap().is_none() {
+            write();
+        }
+        run.finish().exits(0);
+        write();
+        copy.sync();
+        TABLES.iter().for_each(|(name, _)| copy.assert_same(name));
+    }
+}

@@ -13,14 +13,20 @@ use crate::catalog::{Table, UniqueIndex};
 pub const TRIGGER_PATTERN: &str = "trailgate_[0-9]*";
 
 pub fn create(table: &Table) -> Vec<String> {
-    let (id, name, address) = (table.def.id, table.quoted(), table.address());
-    let at =
-        |row: &str| joined(address.iter().map(|column| format!("{name}.{column} = {row}.{column}")), " AND ");
+    let (id, name, stored, address) = (table.def.id, table.quoted(), alias(table), table.address());
+    let at = |row: &str| {
+        joined(address.iter().map(|column| format!("{stored}.{column} = {row}.{column}")), " AND ")
+    };
+    let new_address: Vec<String> = match table.rowid {
+        Some(rowid) => vec![format!("NEW.{rowid}")],
+        None => {
+            table.def.key.iter().map(|&column| new_value(table, &table.def.columns[column].name)).collect()
+        }
+    };
     let has_moved = joined(
-        address.iter().map(|column| format!("NEW.{column} IS NOT OLD.{column} COLLATE BINARY")),
+        new_address.iter().zip(&address).map(|(new, old)| format!("{new} IS NOT OLD.{old} COLLATE BINARY")),
         " OR ",
     );
-    let new_address: Vec<String> = address.iter().map(|column| format!("NEW.{column}")).collect();
     // REPLACE deletes whatever is in its way without firing a trigger.
     let in_the_way = |also: &str| -> String {
         let conflicts = table
@@ -54,23 +60,43 @@ pub fn create(table: &Table) -> Vec<String> {
         .collect()
 }
 
+/// What a trigger's queries call the table. A partial index's condition may use its own name.
+fn alias(table: &Table) -> String {
+    let is_reserved = ["old", "new"].iter().any(|word| table.def.name.table.eq_ignore_ascii_case(word));
+    if is_reserved { "stored".into() } else { table.quoted() }
+}
+
+/// What a column is about to hold. REPLACE puts a column's default in place of a forbidden NULL.
+fn new_value(table: &Table, column: &str) -> String {
+    match table.defaults.iter().find(|(name, _)| name == column) {
+        Some((_, default)) => format!("coalesce(NEW.{}, ({default}))", identifier(column)),
+        None => format!("NEW.{}", identifier(column)),
+    }
+}
+
 /// Logs the rows that meet `condition`. The join never matches: it gives each column name something
 /// else to mean, without which the application could not drop the column.
 fn log_rows(table: &Table, condition: &str) -> String {
     let (id, name, columns) = (table.def.id, table.quoted(), &table.def.columns);
-    let rowid = table.rowid.map_or("NULL".into(), |rowid| format!("{name}.{rowid}"));
+    let stored = alias(table);
+    let rowid = table.rowid.map_or("NULL".into(), |rowid| format!("{stored}.{rowid}"));
     let stand_ins = list(columns.iter().map(|column| format!("NULL AS {}", identifier(&column.name))));
     format!(
-        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, {rowid}, {} FROM {name} NATURAL LEFT JOIN (SELECT {stand_ins}) WHERE {condition};\n",
+        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, {rowid}, {} FROM {name} AS {stored} NATURAL LEFT JOIN (SELECT {stand_ins}) WHERE {condition};\n",
         list(image_columns(0..columns.len())),
         column_list(columns),
     )
 }
 
+/// An address with NULL in it is one that the write will be refused.
 fn log_absence(table: &Table, address: &[String], condition: &str) -> String {
+    let is_address = joined(
+        address.iter().filter(|_| table.rowid.is_none()).map(|value| format!(" AND {value} IS NOT NULL")),
+        "",
+    );
     let columns = list(super::ledger::address_columns(table));
     format!(
-        "  INSERT INTO trailgate_log (tbl, kind, {columns}) SELECT {}, {ABSENT}, {} WHERE {condition};\n",
+        "  INSERT INTO trailgate_log (tbl, kind, {columns}) SELECT {}, {ABSENT}, {} WHERE ({condition}){is_address};\n",
         table.def.id,
         list(address)
     )
@@ -90,18 +116,14 @@ fn next_rowid(table: &Table, rowid: &str) -> String {
 /// The condition that a stored row collides with the new one in this index.
 fn conflict(table: &Table, index: &UniqueIndex) -> String {
     let (expressions, partial) = index.sql.as_deref().map(index_sql::parts).unwrap_or_default();
-    let new_value = |column: &str| match table.defaults.iter().find(|(name, _)| name == column) {
-        Some((_, default)) => format!("coalesce(NEW.{}, ({default}))", identifier(column)),
-        None => format!("NEW.{}", identifier(column)),
-    };
     let terms = index.terms.iter().enumerate().map(|(number, (column, collation))| {
         let collation = identifier(collation);
         if let Some(column) = column {
             return format!(
                 "{}.{} = {} COLLATE {collation}",
-                table.quoted(),
+                alias(table),
                 identifier(column),
-                new_value(column)
+                new_value(table, column)
             );
         }
         let expression = expressions.get(number).map_or("NULL", String::as_str);
@@ -113,7 +135,7 @@ fn conflict(table: &Table, index: &UniqueIndex) -> String {
             .chain(&table.def.computed)
             .filter(|column| words.contains(&column.name.to_lowercase()));
         let new_row = list(
-            used.map(|column| format!("{} AS {}", new_value(&column.name), identifier(&column.name)))
+            used.map(|column| format!("{} AS {}", new_value(table, &column.name), identifier(&column.name)))
                 .chain(["0".into()]),
         );
         format!("({expression}) = (SELECT {expression} FROM (SELECT {new_row})) COLLATE {collation}")
