@@ -26,8 +26,9 @@ impl Name {
         Name { atoms: text.chars().map(Atom::Letter).collect(), quoted: true }
     }
 
-    pub fn is_quoted(&self) -> bool {
-        self.quoted
+    /// The name of an object that is not looked up in any letter case: lower case, unless quoted.
+    pub fn folded(&self) -> String {
+        if self.quoted { self.fill("") } else { self.fill("").to_lowercase() }
     }
 
     pub fn is_wild(&self) -> bool {

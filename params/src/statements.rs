@@ -188,6 +188,6 @@ pub fn log_options(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
     let lacking = ["EXCLUDETAG", "EXCLUDEUSER", "FILTERTABLE", "INTEGRATEDPARAMS", "DBLOGREADER"];
     arguments.required_option(&["PUBLICATION"], &lacking)?;
     let name: Name = arguments.name("a publication name")?;
-    draft.publication = Some(if name.is_quoted() { name.fill("") } else { name.fill("").to_lowercase() });
+    draft.publication = Some(name.folded());
     Ok(())
 }

@@ -116,8 +116,16 @@ impl Discard {
     /// than one from the discard file.
     fn refuse(&self, entry: &Entry<'_>, at: &Commit, error: Error) -> Error {
         let error = error.at(format!("{} at position {} ({})", entry.title(), at.position, at.place));
-        self.write(entry, &error.to_string()).ok();
-        error
+        match self.write(entry, &error.to_string()) {
+            Ok(()) => error,
+            Err(unwritten) => {
+                let hint = format!(
+                    "{} (its values were not saved: {unwritten})",
+                    error.hint().unwrap_or("start again")
+                );
+                error.with_hint(hint)
+            }
+        }
     }
 
     pub fn refuse_change(&self, changes: &Changes, change: &Change, at: &Commit, error: Error) -> Error {

@@ -77,12 +77,10 @@ pub fn run(settings: &params::Replicat, database: &dyn Database, process: &Proce
 }
 
 fn target_options(settings: &params::Replicat) -> TargetOptions {
-    let spelled =
-        |name: &params::Name| if name.is_quoted() { name.fill("") } else { name.fill("").to_lowercase() };
     let state_table = settings
         .checkpoint_table
         .as_ref()
-        .map(|name| (name.schema.as_ref().map(spelled), spelled(&name.table)));
+        .map(|name| (name.schema.as_ref().map(params::Name::folded), name.table.folded()));
     TargetOptions { state_table, suppress_triggers: settings.suppress_triggers, ..TargetOptions::default() }
 }
 

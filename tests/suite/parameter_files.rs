@@ -99,6 +99,10 @@ fn handlecollisions_resolves_and_counts_every_case_and_invents_no_null() {
         .says("insert on main.t (id = 1)")
         .says("HANDLECOLLISIONS");
     assert!(copy.home.read("dirrpt/RA.dsc").contains("v = 'overwrites'"));
+    copy.apply("DISCARDFILE full.dsc, MAXBYTES 9\nMAP t, TARGET t;")
+        .exits(2)
+        .says("(id = 1)")
+        .says("not saved");
     let maps = "HANDLECOLLISIONS\nMAP public.*, TARGET main.*;";
     copy.apply(&format!("DISCARDFILE full.dsc, MAXBYTES 9\n{maps}")).exits(2).says("is full");
     copy.apply(maps)
@@ -132,6 +136,18 @@ fn keycols_finds_a_row_whose_other_columns_have_drifted() {
     copy.apply("MAP t, TARGET t, KEYCOLS (cod);").exits(2).says("has no column cod");
     copy.apply("MAP t, TARGET t, KEYCOLS (CODE);").exits(0);
     copy.assert_same("t");
+}
+
+#[test]
+fn an_extract_can_name_the_key_and_drop_truncates_and_override_pairs_columns_by_position() {
+    let copy = captured(
+        "CREATE TABLE t (code text, v text); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES ('a', 'old')",
+        "CREATE TABLE t (first TEXT, second TEXT); INSERT INTO t VALUES ('a', 'drifted');",
+    );
+    copy.source.sql("UPDATE t SET v = 'new'; TRUNCATE t");
+    copy.capture("IGNORETRUNCATES\nTABLE t, KEYCOLS (code);").exits(0);
+    copy.apply("ASSUMETARGETDEFS OVERRIDE\nMAP t, TARGET t;").exits(0);
+    assert_eq!(copy.target.rows("t"), ["a|new"]);
 }
 
 #[test]

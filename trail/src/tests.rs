@@ -187,6 +187,17 @@ fn a_missing_file_stops_the_reader() {
 }
 
 #[test]
+fn purging_takes_only_old_files_below_the_one_that_is_needed() {
+    let trail = Fixture::new();
+    trail.fill(700, 10);
+    let location = Location::Trail(trail.prefix.clone());
+    for (age, first_left) in [(3600, 0), (0, 3)] {
+        location.purge(&LocalDisk, 3, Duration::from_secs(age)).unwrap();
+        assert_eq!(location.sequences(&LocalDisk).unwrap()[0], first_left);
+    }
+}
+
+#[test]
 fn a_trail_has_one_writer_and_one_source() {
     let trail = Fixture::new();
     trail.fill(700, 1);

@@ -70,7 +70,7 @@ impl Sql<'_> {
 
     /// `has_null` says, for each key column, whether some statement row has NULL there. `=` can use an
     /// index; a row's text treats NULL as a value, tells 1.0 from 1.00, and exists for every type.
-    fn matching(&self, cells: &[Cell], has_null: &[bool]) -> String {
+    fn matching(&self, cells: &[Cell], has_null: &[bool], has_few_rows: bool) -> String {
         let (mut conditions, mut as_text) = (Vec::new(), Vec::new());
         for (index, cell) in cells[..self.shape.key.len()].iter().enumerate() {
             let is_comparable = self.shape.kind == KeyKind::Unique || (cell.is_native && !has_null[index]);
@@ -83,10 +83,11 @@ impl Sql<'_> {
         }
         if !as_text.is_empty() {
             let stored = list(as_text.iter().map(|cell| &cell.comparable));
-            conditions.push(format!(
-                "ROW({stored})::text = ROW({})::text",
-                list(as_text.iter().map(|cell| &cell.value))
-            ));
+            let wanted = list(as_text.iter().map(|cell| &cell.value));
+            // `IS TRUE` keeps this out of a hash join, so that a scan for a few rows spells out only
+            // those that pass the cheaper conditions.
+            let test = if has_few_rows { " IS TRUE" } else { "" };
+            conditions.push(format!("ROW({stored})::text = ROW({wanted})::text{test}"));
         }
         joined(conditions, " AND ")
     }
@@ -94,7 +95,7 @@ impl Sql<'_> {
     /// For one row, whose key is unique.
     pub fn single(&self) -> String {
         let cells = self.cells(|number| format!("${number}"));
-        self.act(&cells, None, &self.matching(&cells, &[]))
+        self.act(&cells, None, &self.matching(&cells, &[], true))
     }
 
     pub fn copy(&self, is_binary: bool) -> String {
@@ -105,14 +106,7 @@ impl Sql<'_> {
     /// For arrays of rows. Without a unique key, each is first paired with the address of one target row.
     pub fn set(&self, has_null: &[bool], has_few_rows: bool) -> String {
         let cells = self.cells(|number| format!("v.c{number}"));
-        let (table, matching) = (self.table.scope(), self.matching(&cells, has_null));
-        // `IS TRUE` keeps the last condition out of a hash join, so that a scan for a few rows spells out
-        // only those that pass the cheaper ones.
-        let matching = if has_few_rows && matching.ends_with(")::text") {
-            format!("{matching} IS TRUE")
-        } else {
-            matching
-        };
+        let (table, matching) = (self.table.scope(), self.matching(&cells, has_null, has_few_rows));
         let address = "t.tableoid AS part, t.ctid AS place";
         let at_address = "t.tableoid = v.part AND t.ctid = v.place";
         match self.shape.kind {
@@ -143,7 +137,7 @@ impl Sql<'_> {
 
     /// The number and the count of matches of each statement row that has any.
     pub fn count_each(&self, has_null: &[bool]) -> String {
-        let matching = self.matching(&self.cells(|number| format!("v.c{number}")), has_null);
+        let matching = self.matching(&self.cells(|number| format!("v.c{number}")), has_null, false);
         format!(
             "SELECT v.n, count(*) FROM ({}) v JOIN {} t ON {matching} GROUP BY v.n",
             self.rows(true),
