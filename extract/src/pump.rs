@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use db::{Error, Lookups, RecordSink, Result};
 use home::{Begin, Mark, Process};
-use trail::{LastCommit, LocalDisk, Location, Place, Position, Reader, Record};
+use trail::{LastCommit, Location, Place, Position, Reader, Record};
 
 use crate::capture::{Capturer, Feed};
 use crate::mapper::Mapper;
@@ -61,9 +61,9 @@ pub fn start(settings: &params::Extract, prefix: &Path, process: &Process) -> Re
         return Err(Error::fatal("a pump cannot write the trail that it reads")
             .with_hint("give EXTTRAIL another name"));
     }
-    let open = |sequence| Reader::open(Arc::new(LocalDisk), location.clone(), sequence);
+    let open = |sequence| Reader::open(Arc::clone(&process.home.disk), location.clone(), sequence);
     let missing = |sequence| trail::Error::Missing { path: location.file(sequence) };
-    let newest = || location.sequences(&LocalDisk)?.pop().map_or(Ok(None), open);
+    let newest = || location.sequences(&*process.home.disk)?.pop().map_or(Ok(None), open);
     let newest = if settings.end_at_runtime {
         newest()?.ok_or_else(|| missing(0))?
     } else {

@@ -21,7 +21,7 @@ mod vault;
 mod wording;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use params::GroupName;
 
@@ -51,21 +51,25 @@ pub const DIRECTORIES: [(&str, &str); 9] = [
     ("dirwlt", "Its key"),
 ];
 
-#[derive(Clone, Debug)]
-pub struct Home(PathBuf);
+#[derive(Clone)]
+pub struct Home {
+    root: PathBuf,
+    /// What trails and load files are written to and read from.
+    pub disk: Arc<dyn trail::Disk>,
+}
 
 impl Home {
     pub fn new(root: impl Into<PathBuf>) -> Home {
-        Home(root.into())
+        Home { root: root.into(), disk: Arc::new(trail::LocalDisk) }
     }
 
     pub fn root(&self) -> &Path {
-        &self.0
+        &self.root
     }
 
     /// A path from a parameter file: a relative one starts here.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.0.join(path).components().collect()
+        self.root.join(path).components().collect()
     }
 
     /// Whether two such paths name one file, which need not exist.

@@ -16,7 +16,7 @@ use db::{Error, Result};
 use home::Home;
 use params::{Files, Format};
 use serde::{Deserialize, Serialize};
-use trail::{LastCommit, LocalDisk, Place, Record, TableDef, TableName, Uuid, Writer};
+use trail::{LastCommit, Place, Record, TableDef, TableName, Uuid, Writer};
 
 pub use delimited::{BCP_TERMINATOR, SQLLOADER_RECORD_END};
 
@@ -65,8 +65,10 @@ pub fn open(home: &Home, destination: &Destination) -> Result<(Box<dyn Output>, 
         Files::Single { .. } => None,
     };
     let writer = match (destination.format, file_bytes, &destination.load) {
-        (Format::Trail, Some(bytes), None) => Writer::open_trail(Arc::new(LocalDisk), &path, source, bytes)?,
-        (Format::Trail, None, Some(_)) => Writer::create_file(Arc::new(LocalDisk), &path, source)?,
+        (Format::Trail, Some(bytes), None) => {
+            Writer::open_trail(Arc::clone(&home.disk), &path, source, bytes)?
+        }
+        (Format::Trail, None, Some(_)) => Writer::create_file(Arc::clone(&home.disk), &path, source)?,
         (Format::Plain(options), _, None) => return text_stream::open(&path, file_bytes, options, source),
         (format, None, Some(tables)) => return text_load::open(&path, format, tables),
         _ => return Err(Error::fatal("that format does not suit that kind of file")),

@@ -30,7 +30,7 @@ use db::{Database, Error, Result, Target, TargetOptions};
 use home::{Begin, Flag, Process, lock};
 use loader::Definitions;
 use params::{Files, Pattern, Response};
-use trail::{LocalDisk, Location, Reader};
+use trail::{Location, Reader};
 
 use crate::applier::Applier;
 use crate::batcher::{Batcher, Outset};
@@ -210,7 +210,7 @@ fn open_trail(
     let place =
         checkpoint.map(|checkpoint| checkpoint.place).or(begin.map(|begin| begin.place)).unwrap_or_default();
     let (path, open) = (location.file(place.sequence), || {
-        Reader::open(Arc::new(LocalDisk), location.clone(), place.sequence)
+        Reader::open(Arc::clone(&process.home.disk), location.clone(), place.sequence)
     });
     if checkpoint.is_none() && !settings.end_at_runtime && matches!(location, Location::Trail(_)) {
         return Ok(process.wait_for(&path, open)?);
