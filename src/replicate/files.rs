@@ -1,19 +1,14 @@
 //! What `replicate` keeps in the home: four parameter files, a trail, and a lock.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use db::{Error, Result};
 use home::{Group, Home, Lock};
-use params::{Added, GroupName, Name, Pattern, Purge};
+use params::{Added, GroupName, Name, Pattern};
 use trail::{LocalDisk, Location, Reader, TableName, Uuid, Writer};
 
 use crate::job::{CAPTURE_SUFFIX, Job, TablePair};
-
-/// Applied trail files are kept this long, so that a target restored from a backup can catch up.
-const KEEP_TRAILS: Duration = Duration::from_hours(24);
 
 pub struct Files<'a> {
     job: &'a Job,
@@ -102,28 +97,6 @@ impl<'a> Files<'a> {
         home::create_parent(trail.path())?;
         Ok(Writer::open_trail(Arc::new(LocalDisk), trail.path(), source, trail::DEFAULT_FILE_BYTES)?
             .start()?)
-    }
-
-    /// Other groups may have been added to read the trail too.
-    pub fn purge(&self) -> Result {
-        let path = format!("{}/tr", self.directory).into();
-        manager::purge(
-            self.home,
-            &[Purge { path, keep_files: 1, keep_for: KEEP_TRAILS, takes_unread: false }],
-        )
-    }
-
-    pub fn remove_load(&self) -> Result {
-        Ok(home::remove(&self.home.resolve(format!("{}/load", self.directory)))?)
-    }
-
-    pub fn write_cut_over(&self, statements: &[String]) -> Result<PathBuf> {
-        let path = self.home.resolve(format!("dirsql/{}_cutover.sql", self.job.name));
-        home::write_private(
-            &path,
-            statements.iter().map(|statement| format!("{statement};\n")).collect::<String>(),
-        )?;
-        Ok(path)
     }
 
     fn write(

@@ -5,6 +5,7 @@
 
 mod claim;
 mod files;
+mod upkeep;
 mod worker;
 
 use std::sync::Arc;
@@ -230,8 +231,10 @@ impl Run<'_> {
             return Ok(());
         }
         if !target.suppresses_triggers() {
-            let (keys, path) =
-                (counted(statements.len(), "foreign key"), self.files.write_cut_over(&statements)?);
+            let (keys, path) = (
+                counted(statements.len(), "foreign key"),
+                self.files.write_cut_over(&self.job.name, &statements)?,
+            );
             self.tell(format!("Not carried over: {keys}, which this user cannot keep from acting on replicated rows. At cut-over, run {}", path.display()));
             return Ok(());
         }
