@@ -10,6 +10,7 @@ mod changes;
 mod collisions;
 mod discard;
 mod error_table;
+pub mod hold;
 mod intake;
 mod key;
 mod lane;
