@@ -115,6 +115,7 @@ pub(crate) struct Watch {
 
 struct Seen {
     hold: Option<Hold>,
+    has_changed: bool,
     looked_at: Instant,
     /// The hold that it has said is none of its business.
     declined: Option<Uuid>,
@@ -126,18 +127,23 @@ impl Watch {
         let hold = read(target)?.map(|(hold, _)| hold);
         Ok(Watch {
             is_held: AtomicBool::new(hold.is_some()),
-            seen: Mutex::new(Seen { hold, looked_at: Instant::now(), declined: None }),
+            seen: Mutex::new(Seen { hold, has_changed: false, looked_at: Instant::now(), declined: None }),
         })
     }
 
     /// The applier calls this between target transactions. A hold that has been seen stays until it is heeded.
     pub fn look(&self, target: &Mutex<Box<dyn Target>>) -> Result {
-        if lock(&self.seen).looked_at.elapsed() < LOOK_EVERY || self.is_held.load(Ordering::Relaxed) {
+        if lock(&self.seen).looked_at.elapsed() < LOOK_EVERY {
             return Ok(());
         }
         let hold = read(&mut **lock(target))?.map(|(hold, _)| hold);
         let mut seen = lock(&self.seen);
-        (seen.hold, seen.looked_at) = (hold.filter(|hold| Some(hold.id) != seen.declined), Instant::now());
+        let hold = hold.filter(|hold| Some(hold.id) != seen.declined);
+        seen.looked_at = Instant::now();
+        match seen.hold {
+            Some(_) => seen.has_changed = hold != seen.hold,
+            None => seen.hold = hold,
+        }
         self.is_held.store(seen.hold.is_some(), Ordering::Relaxed);
         Ok(())
     }
@@ -164,7 +170,8 @@ impl Watch {
             None => Some(Stance::Paused),
             Some(until) => is_at(until).then_some(Stance::Arrived),
         };
-        if lock(&self.seen).hold.as_ref().and_then(stance).is_none() {
+        let is_on_its_way = |seen: &Seen| !seen.has_changed && seen.hold.as_ref().and_then(stance).is_none();
+        if is_on_its_way(&lock(&self.seen)) {
             return Ok(());
         }
         outbox.send_whole()?;
@@ -177,8 +184,7 @@ impl Watch {
         let (process, mut lease, mut answered) = (shared.process, Lease::default(), None);
         let mut hold = lock(&self.seen).hold.clone();
         let may_mend = |hold: &Hold| hold.mends && stance(hold) != Some(Stance::Unconcerned);
-        let mender = hold.clone().filter(may_mend);
-        let mut mender = mender.map(|hold| (hold.id, hold.holder));
+        let mut mender = hold.clone().filter(may_mend).map(|hold| (hold.id, hold.holder));
         while !process.stop.is_raised() {
             let target = &mut **lock(&shared.target);
             hold = lease.current(target)?;
@@ -201,7 +207,7 @@ impl Watch {
         process.set_activity("");
         let mut seen = lock(&self.seen);
         self.is_held.store(hold.is_some(), Ordering::Relaxed);
-        seen.hold = hold;
+        (seen.hold, seen.has_changed) = (hold, false);
         if process.stop.is_raised() { Err(Error::stopped()) } else { Ok(()) }
     }
 }
