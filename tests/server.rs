@@ -6,7 +6,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -72,19 +72,21 @@ pub fn wait_until(what: &str, pause: Duration, mut is_so: impl FnMut() -> bool) 
     }
 }
 
+pub fn as_owner_of(directory: &Path, mut command: Command) -> Command {
+    let owner = directory.metadata().unwrap();
+    if owner.uid() == NOBODY {
+        command.uid(owner.uid()).gid(owner.gid());
+    }
+    command.current_dir(directory);
+    command
+}
+
 impl Server {
     /// `settings` are lines of postgresql.conf. There is a certificate for `localhost`, should they turn `ssl` on.
     pub fn start(settings: &str) -> Server {
         let directory = tempfile::Builder::new().prefix("trailgate-pg").tempdir().unwrap().keep();
-        let is_root = directory.metadata().unwrap().uid() == 0;
-        let as_owner = |mut command: Command| {
-            if is_root {
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            command.current_dir(&directory);
-            command
-        };
-        if is_root {
+        let as_owner = |command| as_owner_of(&directory, command);
+        if directory.metadata().unwrap().uid() == 0 {
             chown(&directory, Some(NOBODY), Some(NOBODY)).unwrap();
         }
         fs::write(directory.join("password"), PASSWORD).unwrap();
@@ -104,20 +106,21 @@ impl Server {
         )
         .unwrap();
         // `read` returns when our end of the pipe closes.
-        let keep = r#"trap '' INT; "$0" -D data >log 2>&1 & read -r _; kill -QUIT $!; wait; rm -rf "$1""#;
+        let keep = r#"trap '' INT TERM; read -r _; "$0" stop -D data -m immediate; rm -rf "$1""#;
         let mut keeper = as_owner(Command::new("sh"));
-        keeper.args(["-c", keep]).arg(program("postgres").get_program()).arg(&directory);
+        keeper.args(["-c", keep]).arg(program("pg_ctl").get_program()).arg(&directory);
         let keeper =
             keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let is_ready = || {
-            program("pg_isready")
-                .args(["-qh", "127.0.0.1", "-p", &port.to_string()])
-                .status()
-                .unwrap()
-                .success()
-        };
-        wait_until("the server starts", Duration::from_millis(50), is_ready);
-        Server { port, directory, keeper }
+        let server = Server { port, directory, keeper };
+        output(&mut server.control("start"), "");
+        server
+    }
+
+    /// `pg_ctl`, which returns when the action is complete.
+    pub fn control(&self, action: &str) -> Command {
+        let mut command = as_owner_of(&self.directory, program("pg_ctl"));
+        command.args([action, "-D", "data", "-l", "log", "-t", "180"]);
+        command
     }
 
     pub fn url(&self, user: &str, database: &str) -> String {

@@ -35,6 +35,11 @@ impl Error {
         move |source| Error::Io { path: path.to_owned(), source }
     }
 
+    /// Whether the same write may succeed once there is room.
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Error::Io { source, .. } if trail::is_disk_full(source))
+    }
+
     /// The way out.
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {

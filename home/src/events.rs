@@ -1,9 +1,8 @@
 //! `ggserr.log`: what happened in a home, one line for each event, from all its processes.
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use crate::{Home, append_private, local_time};
+use crate::{Home, append_private, local_time, lock};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Level {
@@ -28,11 +27,21 @@ impl Home {
         self.resolve("ggserr.log")
     }
 
-    /// A log that cannot be written is no reason to stop replicating.
     pub fn log(&self, level: Level, who: &str, message: &str) {
         let words: Vec<&str> =
             message.split(char::is_control).map(str::trim).filter(|part| !part.is_empty()).collect();
         let line = level.stamp(&format!("{who}: {}\n", words.join(" ")));
-        append_private(&self.event_log()).map(|mut log| log.write_all(line.as_bytes())).ok();
+        self.add_to_log(&line);
+    }
+
+    /// Writes the events that a full disk has kept waiting.
+    pub(crate) fn catch_up_log(&self) {
+        if lock(&self.events).is_behind() {
+            self.add_to_log("");
+        }
+    }
+
+    fn add_to_log(&self, text: &str) {
+        lock(&self.events).add(append_private(&self.event_log()).map_err(std::io::Error::other), text);
     }
 }

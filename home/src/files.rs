@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -64,10 +64,30 @@ fn seal_of(json: &str) -> String {
     format!("format 1, crc32 {:08x}", crc32fast::hash(json.as_bytes()))
 }
 
+fn sealed(path: &Path, value: &impl Serialize) -> Result<String> {
+    let json = serde_json::to_string(value).map_err(|error| Error::at(path)(error.into()))?;
+    Ok(format!("{json}\n{}\n", seal_of(&json)))
+}
+
 /// Writes a line of JSON, and a line with its checksum.
 pub fn store(path: &Path, value: &impl Serialize) -> Result {
-    let json = serde_json::to_string(value).map_err(|error| Error::at(path)(error.into()))?;
-    write_private(path, format!("{json}\n{}\n", seal_of(&json)))
+    write_private(path, sealed(path, value)?)
+}
+
+/// As [`store`], for a file whose damage does no harm: on a full disk it is written over in place.
+pub(crate) fn store_somehow(path: &Path, value: &impl Serialize) -> Result {
+    match store(path, value) {
+        Err(error) if error.is_disk_full() && path.exists() => overwrite(path, &sealed(path, value)?),
+        outcome => outcome,
+    }
+}
+
+/// Replaces a file's contents within the room that it has, which a full disk allows.
+pub(crate) fn overwrite(path: &Path, contents: &str) -> Result {
+    let file = OpenOptions::new().write(true).open(path).map_err(Error::at(path))?;
+    file.write_all_at(contents.as_bytes(), 0)
+        .and_then(|()| file.set_len(contents.len() as u64))
+        .map_err(Error::at(path))
 }
 
 /// Reads what [`store`] wrote.

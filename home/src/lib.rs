@@ -9,6 +9,7 @@ mod error;
 mod events;
 mod files;
 mod group;
+mod journal;
 mod launch;
 mod parameters;
 mod process;
@@ -56,11 +57,12 @@ pub struct Home {
     root: PathBuf,
     /// What trails and load files are written to and read from.
     pub disk: Arc<dyn trail::Disk>,
+    events: Arc<Mutex<journal::Journal>>,
 }
 
 impl Home {
     pub fn new(root: impl Into<PathBuf>) -> Home {
-        Home { root: root.into(), disk: Arc::new(trail::LocalDisk) }
+        Home { root: root.into(), disk: Arc::new(trail::LocalDisk), events: Arc::default() }
     }
 
     pub fn root(&self) -> &Path {

@@ -1,10 +1,11 @@
 //! A process's report file.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::Path;
+use std::sync::Mutex;
 
-use crate::{Error, Level, Result, append_private};
+use crate::journal::Journal;
+use crate::{Error, Level, Result, append_private, lock};
 
 /// Earlier reports are kept as `NAME0.rpt`, the newest, to `NAME9.rpt`.
 const KEPT: usize = 10;
@@ -13,6 +14,7 @@ type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 pub struct Report {
     file: File,
+    journal: Mutex<Journal>,
     on_info: Listener,
     on_warning: Listener,
 }
@@ -33,7 +35,7 @@ impl Report {
                 }
             }
         }
-        Ok(Report { file: append_private(path)?, on_info, on_warning })
+        Ok(Report { file: append_private(path)?, journal: Mutex::default(), on_info, on_warning })
     }
 
     /// Opens the report with the release and the parameters.
@@ -47,9 +49,14 @@ impl Report {
         ));
     }
 
-    /// Adds text as it is. A report that cannot be written is no reason to stop replicating.
+    /// Adds text as it is.
     pub fn quote(&self, text: &str) {
-        (&self.file).write_all(format!("{text}\n").as_bytes()).ok();
+        lock(&self.journal).add(Ok(&self.file), &format!("{text}\n"));
+    }
+
+    /// Writes what a full disk has kept waiting.
+    pub(crate) fn catch_up(&self) {
+        lock(&self.journal).add(Ok(&self.file), "");
     }
 
     pub fn info(&self, message: &str) {

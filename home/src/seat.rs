@@ -2,7 +2,6 @@
 //! date, and the socket on which it answers.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -10,8 +9,9 @@ use params::GroupName;
 use trail::calendar::now_micros;
 
 use crate::control::{self, Reply, Request};
+use crate::files::{overwrite, store_somehow};
 use crate::{
-    Ending, Error, Home, Input, Level, Process, Progress, Result, Status, append_private, lock, since, store,
+    Ending, Error, Home, Input, Level, Process, Progress, Result, Status, append_private, lock, since,
 };
 
 /// Those who only look hold the lock for an instant, and so does a process that has just ended.
@@ -25,7 +25,7 @@ pub struct Lock(File);
 impl Lock {
     pub fn take(home: &Home, name: &GroupName) -> Result<Lock> {
         let path = home.group_file("dirpcs", name, "lock");
-        let (mut file, start) = (append_private(&path)?, Instant::now());
+        let (file, start) = (append_private(&path)?, Instant::now());
         loop {
             match file.try_lock() {
                 Ok(()) => break,
@@ -36,7 +36,7 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(Error::at(&path)(error)),
             }
         }
-        file.set_len(0).and_then(|()| write!(file, "{}", std::process::id())).map_err(Error::at(&path))?;
+        overwrite(&path, &std::process::id().to_string())?;
         Ok(Lock(file))
     }
 }
@@ -70,12 +70,14 @@ impl Board {
             return Ok(());
         }
         status.updated = now_micros();
-        store(&self.home.group_file("dirchk", &self.name, "sts"), &*status)
+        store_somehow(&self.home.group_file("dirchk", &self.name, "sts"), &*status)
     }
 
-    /// A status that is out of date errs on the safe side, so a full disk here stops nothing.
+    /// A status that is out of date errs on the safe side, so a failure here stops nothing.
     fn publish_progress(&self, process: &Process) {
         self.publish(|status| status.progress = process.progress()).ok();
+        process.report.catch_up();
+        self.home.catch_up_log();
     }
 }
 
@@ -179,6 +181,6 @@ impl Home {
         let status =
             Status { ending: Some(Ending::Killed), ..self.observe(name)?.status.unwrap_or_default() };
         self.log(Level::Warning, &name.to_string(), "killed");
-        store(&self.group_file("dirchk", name, "sts"), &status)
+        store_somehow(&self.group_file("dirchk", name, "sts"), &status)
     }
 }

@@ -50,7 +50,9 @@ pub(crate) struct Caller {
 
 impl Gate {
     pub fn new(manager: Arc<Process>, rules: Vec<AccessRule>) -> Result<Gate> {
-        let identity = Vault::update(&manager.home, pairing::identity)?;
+        // It takes no write, so that a manager can start on a full disk, and purge.
+        let known = Vault::open(&manager.home)?.identity;
+        let identity = known.map_or_else(|| Vault::update(&manager.home, pairing::identity), Ok)?;
         Ok(Gate {
             manager,
             rules,

@@ -13,7 +13,8 @@ use trail::{Place, Record};
 
 use crate::Token;
 use crate::wire::{
-    Answer, GREETING, MAX_RECORD_BYTES, Order, PATIENCE, Wire, broken, garbled, is_broken_link, kind, tune,
+    Answer, GREETING, MAX_RECORD_BYTES, Order, PATIENCE, Wire, broken, garbled, is_broken_link, kind,
+    passing, tune,
 };
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -94,8 +95,9 @@ fn greet(host: &Host, token: &Token) -> Result<StreamOwned<ClientConnection, Tcp
 impl Remote {
     fn answer(&mut self) -> Result<Answer> {
         match self.wire.receive_json().map_err(|error| error.at(&self.name))? {
-            Answer::Refused { message, hint } => {
-                let error = Error::fatal(format!("{} refused: {message}", self.name));
+            Answer::Refused { message, hint, may_pass } => {
+                let message = format!("{} refused: {message}", self.name);
+                let error = if may_pass { passing(message) } else { Error::fatal(message) };
                 Err(hint.into_iter().fold(error, Error::with_hint))
             }
             answer => Ok(answer),

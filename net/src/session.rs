@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use db::{Error, Result};
+use db::{Class, Error, Result};
 use home::{Ending, Group, Home, Input, StartOptions, Vault};
 use output::{Destination, Output};
 use params::{Files, Format, GroupName, Service};
@@ -25,8 +25,8 @@ pub fn run(gate: &Gate, mut link: Link, caller: &Caller) {
         return;
     }
     gate.complain(caller.address, &error);
-    link.send_json(&Answer::Refused { message: error.to_string(), hint: error.hint().map(str::to_owned) })
-        .ok();
+    let (message, hint) = (error.to_string(), error.hint().map(str::to_owned));
+    link.send_json(&Answer::Refused { message, hint, may_pass: error.class() == Class::Retry }).ok();
     // Closing with bytes unread would reset the connection, and might lose the refusal.
     let socket = &link.stream.sock;
     socket

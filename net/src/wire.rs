@@ -54,6 +54,9 @@ pub enum Answer {
     Refused {
         message: String,
         hint: Option<String>,
+        /// Whether the cause may pass, as a full disk does.
+        #[serde(default)]
+        may_pass: bool,
     },
 }
 
@@ -62,13 +65,17 @@ pub fn is_broken_link(error: &Error) -> bool {
     error.has_code(BROKEN)
 }
 
+pub fn passing(cause: String) -> Error {
+    Error::new(Class::Retry, cause).with_code(BROKEN)
+}
+
 pub fn broken(cause: io::Error) -> Error {
     let cause = match cause.kind() {
         io::ErrorKind::UnexpectedEof => "the other end closed the connection".into(),
         io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => "the other end does not answer".into(),
         _ => cause.to_string(),
     };
-    Error::new(Class::Retry, cause).with_code(BROKEN)
+    passing(cause)
 }
 
 pub fn garbled() -> Error {

@@ -3,6 +3,7 @@
 //! It writes ordinary parameter files and runs the ordinary extract and replicat on them, in threads.
 //! Each step records itself on the target, so a run that is killed anywhere can be repeated.
 
+mod again;
 mod claim;
 mod files;
 mod worker;
@@ -18,6 +19,7 @@ use shell::{say, warn};
 
 use crate::check::Findings;
 use crate::job::{Job, TablePair};
+pub use again::run;
 use claim::Survey;
 use files::Files;
 use worker::Crew;
@@ -42,7 +44,7 @@ struct Run<'a> {
     crew: Crew<'a>,
 }
 
-pub fn run(job: &Job, home: &Home, options: &Options) -> Result {
+fn attempt(job: &Job, home: &Home, options: &Options) -> Result {
     let mut run = Run {
         job,
         options,

@@ -39,6 +39,10 @@ pub trait DiskFile: Send {
     fn try_lock(&self) -> io::Result<bool>;
 }
 
+pub fn is_disk_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
 /// The real file system. Its files hold rows, so only their owner may read them.
 pub struct LocalDisk;
 

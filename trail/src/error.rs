@@ -13,6 +13,8 @@ pub enum Error {
     TooNew { path: PathBuf, version: u32, features: u32 },
     #[error("{} is damaged at offset {offset}", path.display())]
     Damaged { path: PathBuf, offset: u64 },
+    #[error("{} is damaged", path.display())]
+    DamagedMark { path: PathBuf },
     #[error("trail file {} is missing", path.display())]
     Missing { path: PathBuf },
     #[error("{} belongs to another trail, or has been renamed", path.display())]
@@ -32,6 +34,11 @@ impl Error {
         move |source| Error::Io { path: path.to_owned(), source }
     }
 
+    /// Whether the same write may succeed once there is room.
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Error::Io { source, .. } if crate::is_disk_full(source))
+    }
+
     /// The way out.
     pub fn hint(&self) -> &'static str {
         match self {
@@ -46,6 +53,10 @@ impl Error {
             Error::Damaged { .. } | Error::Misplaced { .. } => {
                 "restore the file from a backup, or detach the source and copy the tables afresh; \
                  nothing past this point was applied"
+            }
+            Error::DamagedMark { .. } => {
+                "stop the trail's extract, remove this file, which holds no changes, and start again; \
+                 then have the disk checked"
             }
             Error::OtherSource { .. } => "point the extract at its own source, or give it a new trail",
             Error::Locked { .. } => "stop that extract, or give this one its own trail",

@@ -20,7 +20,7 @@ mod writer;
 mod tests;
 
 pub use cell::{ABSENT, Cells, Malformed, NULL};
-pub use disk::{Disk, DiskFile, LocalDisk, Window};
+pub use disk::{Disk, DiskFile, LocalDisk, Window, is_disk_full};
 pub use error::Error;
 pub use file::{Header, LastCommit};
 pub use location::{Location, Place};

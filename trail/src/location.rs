@@ -11,6 +11,8 @@ use crate::{Disk, DiskFile, Error};
 
 const SEQUENCE_DIGITS: usize = 9;
 const MARK_BYTES: usize = 20;
+/// A look can fall within a write, whose writer may then lose its processor for a while.
+const MARK_LOOKS: u32 = 50;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -108,16 +110,28 @@ impl Location {
     }
 
     /// How far the trail had been synced when the mark was last written. It may be further by now.
+    ///
+    /// The mark lies within one sector, so a power loss leaves an old one or a new one. Of the first one it
+    /// may leave nothing, or zeros.
     pub fn durable_mark(&self, disk: &dyn Disk) -> Result<Option<Place>, Error> {
         let path = self.mark_path();
         let Some(file) = disk.open(&path).map_err(Error::io(&path))? else { return Ok(None) };
         if file.size().map_err(Error::io(&path))? < MARK_BYTES as u64 {
             return Ok(None);
         }
-        let copy = (*file.map(0, MARK_BYTES).map_err(Error::io(&path))?).as_ref().to_vec();
-        let mut fields = copy.as_slice();
-        let place = Place { sequence: fields.get_u64_le(), offset: fields.get_u64_le() };
-        Ok((fields.get_u32_le() == crc32fast::hash(&copy[..16])).then_some(place))
+        for _ in 0..MARK_LOOKS {
+            let copy = (*file.map(0, MARK_BYTES).map_err(Error::io(&path))?).as_ref().to_vec();
+            let mut fields = copy.as_slice();
+            let place = Place { sequence: fields.get_u64_le(), offset: fields.get_u64_le() };
+            if fields.get_u32_le() == crc32fast::hash(&copy[..16]) {
+                return Ok(Some(place));
+            }
+            if copy == [0; MARK_BYTES] {
+                return Ok(None);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Err(Error::DamagedMark { path })
     }
 }
 

@@ -6,7 +6,7 @@ pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    /// The same work may succeed later: a lost connection, a deadlock, a busy file.
+    /// The same work may succeed later: a lost connection, a deadlock, a busy file, a full disk.
     Retry,
     /// The target refused a row: a duplicate, a broken constraint, a value that does not fit.
     Row,
@@ -133,7 +133,8 @@ impl Error {
 
 impl From<trail::Error> for Error {
     fn from(error: trail::Error) -> Error {
-        Error::fatal(error.to_string()).with_hint(error.hint())
+        let class = if error.is_disk_full() { Class::Retry } else { Class::Fatal };
+        Error::new(class, error.to_string()).with_hint(error.hint())
     }
 }
 
@@ -169,7 +170,8 @@ impl From<mapping::Misfit> for Error {
 
 impl From<home::Error> for Error {
     fn from(error: home::Error) -> Error {
-        let mut converted = Error::fatal(error.to_string());
+        let class = if error.is_disk_full() { Class::Retry } else { Class::Fatal };
+        let mut converted = Error::new(class, error.to_string());
         converted.0.hint = error.hint().map(str::to_owned);
         converted
     }

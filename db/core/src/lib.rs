@@ -15,7 +15,7 @@ mod target;
 pub use check::{Finding, Level};
 pub use error::{Class, Error, Result, Violation};
 pub use lookup::{Lookups, look_up};
-pub use retry::persist;
+pub use retry::{Outage, held_up, persist};
 pub use script::{Script, TableScript};
 pub use source::{Capture, CaptureSpec, LogOptions, RecordSink, RowSink, Snapshot, Source, container_of};
 pub use statement::{KeyKind, Shape, Statement, Verb};

@@ -27,6 +27,11 @@ impl<T> Classed<T> for rusqlite::Result<T> {
                 }
                 Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => new(Class::Retry)
                     .with_hint("another program holds the file's lock; start again when it is done"),
+                _ if error.sqlite_error_code() == Some(ErrorCode::DiskFull)
+                    || code == Some(ffi::SQLITE_IOERR_SHMSIZE) =>
+                {
+                    new(Class::Retry).with_hint("make room for the file, its journal and temporary files")
+                }
                 Some(ErrorCode::NotADatabase) => new(Class::Fatal).with_hint("name a SQLite database"),
                 Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
                     new(Class::Fatal).with_hint("check the permissions of the file and its directory")
@@ -36,6 +41,12 @@ impl<T> Classed<T> for rusqlite::Result<T> {
             code.map(|code| code.to_string()).into_iter().fold(classed, Error::with_code)
         })
     }
+}
+
+/// Whether another program holds the lock that was needed.
+pub fn is_busy(error: &Error) -> bool {
+    let code = error.code().and_then(|code| code.parse::<i32>().ok());
+    code.is_some_and(|code| matches!(code & 0xff, ffi::SQLITE_BUSY | ffi::SQLITE_LOCKED))
 }
 
 /// SQLite names what was broken only in its message: a check, an index, or columns with their table.
@@ -91,7 +102,12 @@ impl Connection {
         // SQLite's own handler backs off until a busy writer starves it. This one keeps trying.
         let retry = move |tries| {
             std::thread::sleep(Duration::from_millis(1));
-            tries < if is_patient { 300_000 } else { 200 }
+            let goes_on = tries % 100 != 99
+                || db::held_up(
+                    "a lock that another program holds on the SQLite file",
+                    Duration::from_secs(1),
+                );
+            goes_on && tries < if is_patient { 300_000 } else { 200 }
         };
         self.0.busy_handler(Some(retry)).classed()
     }

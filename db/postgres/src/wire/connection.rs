@@ -5,18 +5,21 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, BytesMut};
 use db::{Error, Result, RowSink};
+use home::lock;
 use postgres_protocol::message::frontend;
 use socket2::SockRef;
 
 use super::errors::{from_server, garbled, lost};
+use super::pulse::Pulse;
 use super::tls::TlsStream;
+use super::vigil::Vigil;
 
 const BUFFER_BYTES: usize = 512 << 10;
 /// The server allocates no more than this for a message.
@@ -37,11 +40,11 @@ pub enum Stream {
     Tls(Box<TlsStream>),
 }
 
-trait Duplex: Read + Write {}
+pub trait Duplex: Read + Write {}
 impl<T: Read + Write> Duplex for T {}
 
 impl Stream {
-    fn socket(&self) -> SockRef<'_> {
+    pub fn socket(&self) -> SockRef<'_> {
         match self {
             Stream::Tcp(stream) => stream.into(),
             Stream::Unix(stream) => stream.into(),
@@ -49,7 +52,7 @@ impl Stream {
         }
     }
 
-    fn io(&mut self) -> &mut dyn Duplex {
+    pub fn io(&mut self) -> &mut dyn Duplex {
         match self {
             Stream::Tcp(stream) => stream,
             Stream::Unix(stream) => stream,
@@ -76,7 +79,12 @@ impl Outcome {
 }
 
 pub struct Connection {
-    pub(super) stream: Stream,
+    pub(super) stream: Arc<Mutex<Stream>>,
+    /// From the login until the connection is lost.
+    pub(super) vigil: Option<Vigil>,
+    /// Once it streams a slot.
+    pulse: Option<Pulse>,
+    read_timeout: Duration,
     pub output: BytesMut,
     input: Vec<u8>,
     unread: std::ops::Range<usize>,
@@ -110,7 +118,10 @@ pub fn length_prefixed(
 impl Connection {
     pub(super) fn new(stream: Stream) -> Connection {
         Connection {
-            stream,
+            stream: Arc::new(Mutex::new(stream)),
+            vigil: None,
+            pulse: None,
+            read_timeout: Duration::ZERO,
             output: BytesMut::new(),
             input: vec![0; BUFFER_BYTES],
             unread: 0..0,
@@ -129,19 +140,64 @@ impl Connection {
             .unwrap_or(0)
     }
 
-    pub fn set_read_timeout(&self, timeout: Option<Duration>) -> Result {
-        self.stream.socket().set_read_timeout(timeout).map_err(lost)
+    pub fn set_read_timeout(&mut self, timeout: Option<Duration>) -> Result {
+        self.read_timeout = timeout.unwrap_or_default();
+        lock(&self.stream).socket().set_read_timeout(timeout).map_err(lost)
     }
 
     pub fn is_over_tcp(&self) -> bool {
-        !matches!(self.stream, Stream::Unix(_))
+        !matches!(*lock(&self.stream), Stream::Unix(_))
     }
 
     pub fn flush(&mut self) -> Result {
-        let stream = self.stream.io();
-        let sent = stream.write_all(&self.output).and_then(|()| stream.flush());
+        let sent = self.write_output();
         self.output.clear();
-        sent.map_err(lost)
+        sent.inspect_err(|_| self.abandon())
+    }
+
+    fn write_output(&mut self) -> Result {
+        self.pulse.iter().for_each(|pulse| pulse.note_sent(&self.output));
+        let (mut stream, mut unsent) = (lock(&self.stream), &self.output[..]);
+        loop {
+            let outcome =
+                if unsent.is_empty() { stream.io().flush().map(|()| 0) } else { stream.io().write(unsent) };
+            match (outcome, &mut self.vigil) {
+                (Ok(_), _) if unsent.is_empty() => return Ok(()),
+                (Ok(0), _) => return Err(lost("the server closed it")),
+                (Ok(bytes), vigil) => {
+                    unsent = &unsent[bytes..];
+                    // A stream's statuses go out on their own, and so say nothing of the server.
+                    vigil
+                        .iter_mut()
+                        .filter(|_| self.pulse.is_none())
+                        .for_each(|vigil| vigil.note_sent(bytes));
+                }
+                (Err(error), _) if error.kind() == io::ErrorKind::Interrupted => {}
+                (Err(error), Some(vigil)) if is_timeout(&error) => {
+                    if vigil.note_waited(vigil.period()) {
+                        vigil.ask_after_session()?;
+                    }
+                }
+                (Err(error), _) => return Err(lost(error)),
+            }
+        }
+    }
+
+    /// Makes all further use fail at once, and has the next connection end the session.
+    fn abandon(&mut self) {
+        // A socket that the other end has reset cannot be shut down, and need not be.
+        lock(&self.stream).socket().shutdown(Shutdown::Both).ok();
+        self.vigil.take().into_iter().for_each(Vigil::orphan);
+    }
+
+    /// Fails if the server has had long enough to answer.
+    fn bear_silence(&mut self) -> Result {
+        let vigil = self.vigil.as_mut().ok_or_else(|| lost("the server does not answer"))?;
+        match &mut self.pulse {
+            _ if !vigil.note_waited(self.read_timeout) => Ok(()),
+            Some(pulse) if !pulse.has_asked => pulse.ask_for_reply(&mut lock(&self.stream)).map_err(lost),
+            _ => vigil.ask_after_session(),
+        }
     }
 
     /// Appends a message, or nothing if `body` fails.
@@ -167,33 +223,43 @@ impl Connection {
 
     /// Reads the socket once. Returns the bytes read: none if the read timeout came first.
     pub fn fill(&mut self) -> Result<usize> {
+        let read =
+            self.read().and_then(|bytes| if bytes > 0 { Ok(bytes) } else { self.bear_silence().map(|()| 0) });
+        read.inspect_err(|_| self.abandon())
+    }
+
+    fn read(&mut self) -> Result<usize> {
+        self.pulse.iter().for_each(Pulse::note_read);
         let size =
             Some(self.next_size()).filter(|&size| size <= MAX_MESSAGE_BYTES + 5).ok_or_else(garbled)?;
         if self.unread.start > 0 {
             self.input.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
         }
-        self.input.resize(size.max(BUFFER_BYTES).max(self.unread.end + 1), 0);
-        match self.stream.io().read(&mut self.input[self.unread.end..]) {
+        // A length is believed only as far as the bytes that have come bear it out.
+        let room = size.min(2 * self.unread.end).max(BUFFER_BYTES).max(self.unread.end + 1);
+        self.input.resize(room, 0);
+        let read = lock(&self.stream).io().read(&mut self.input[self.unread.end..]);
+        match read {
             Ok(0) => Err(lost("the server closed it")),
             Ok(bytes) => {
                 self.unread.end += bytes;
+                self.vigil.iter_mut().for_each(Vigil::note_received);
+                self.pulse.iter_mut().for_each(|pulse| pulse.has_asked = false);
                 Ok(bytes)
             }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.fill(),
-            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
-                Ok(0)
-            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => self.read(),
+            Err(error) if is_timeout(&error) => Ok(0),
             Err(error) => Err(lost(error)),
         }
     }
 
     /// Reads what has already arrived. Returns whether that came to `enough` bytes, where it stops.
     pub fn fill_without_waiting(&mut self, enough: usize) -> Result<bool> {
-        self.stream.socket().set_nonblocking(true).map_err(lost)?;
+        lock(&self.stream).socket().set_nonblocking(true).map_err(lost)?;
         // A failure will come again, after the messages before it have been taken.
-        while self.unread.len() < enough && self.fill().is_ok_and(|bytes| bytes > 0) {}
-        self.stream.socket().set_nonblocking(false).map_err(lost)?;
+        while self.unread.len() < enough && self.read().is_ok_and(|bytes| bytes > 0) {}
+        lock(&self.stream).socket().set_nonblocking(false).map_err(lost)?;
         Ok(self.unread.len() >= enough)
     }
 
@@ -210,9 +276,7 @@ impl Connection {
     pub fn receive(&mut self) -> Result<(u8, &[u8])> {
         loop {
             while !self.has_message() {
-                if self.fill()? == 0 {
-                    return Err(lost("the server does not answer"));
-                }
+                self.fill()?;
             }
             if !matches!(self.input[self.unread.start], b'N' | b'S' | b'A') {
                 return Ok(self.take_message());
@@ -316,8 +380,13 @@ impl Connection {
                     outcomes.push(Outcome { count, ..std::mem::take(&mut outcome) });
                 }
                 Ok((b'E', body)) => failure = failure.or(Some(from_server(body))),
+                Ok((b'Z', _)) => return failure.map_or(Ok(outcomes), Err),
                 // After `W` the server streams, and sends no `Z`.
-                Ok((b'Z' | b'W', _)) => return failure.map_or(Ok(outcomes), Err),
+                Ok((b'W', _)) => {
+                    let start = |vigil: &Vigil| Pulse::start(Arc::clone(&self.stream), vigil.period());
+                    self.pulse = self.vigil.as_ref().map(start);
+                    return failure.map_or(Ok(outcomes), Err);
+                }
                 Ok(_) => {}
                 // A server that hangs up has often said why.
                 Err(error) => return Err(failure.unwrap_or(error)),
@@ -366,8 +435,15 @@ impl Drop for Connection {
     fn drop(&mut self) {
         // This only spares the server's log a complaint.
         self.output.clear();
+        // It must not wait for a server that has stopped reading.
+        self.vigil = None;
         self.say_goodbye().ok();
     }
+}
+
+/// Our own timeout on a socket. `TimedOut` is TCP giving up.
+fn is_timeout(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::WouldBlock
 }
 
 fn data_row(mut body: &[u8], nulls: &mut Vec<bool>) -> Option<Vec<String>> {

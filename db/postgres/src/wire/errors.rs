@@ -27,7 +27,7 @@ pub fn from_server(body: &[u8]) -> Error {
     let code = field(b'C').unwrap_or_default();
     let class = match (code.get(..2).unwrap_or(""), &*code) {
         ("21" | "22" | "23" | "44" | "P0", _) | (_, "428C9" | "54000") => Class::Row,
-        ("08" | "40" | "57", _) | (_, "53300" | "55006" | "55P03") => Class::Retry,
+        ("08" | "40" | "57", _) | (_, "53100" | "53200" | "53300" | "55006" | "55P03") => Class::Retry,
         _ => Class::Fatal,
     };
     let mut message = field(b'M').unwrap_or_default().into_owned();

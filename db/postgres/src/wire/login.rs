@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use db::{Class, Error, Result};
+use home::lock;
 use postgres_protocol::authentication::{md5_hash, sasl};
 use postgres_protocol::message::frontend;
 use socket2::{SockRef, TcpKeepalive};
@@ -15,6 +16,7 @@ use super::config::{Config, SslMode};
 use super::connection::{Connection, Stream, unsendable};
 use super::errors::{from_server, garbled, lost};
 use super::tls;
+use super::vigil::{self, OWN_SESSION, Vigil};
 
 /// How values are spelled, and when statements are cut short, must not depend on how the server, the
 /// database or the role is set up. Settings in the start-up packet override all three.
@@ -34,6 +36,9 @@ const SESSION: &[(&str, &str)] = &[
     ("lock_timeout", "0"),
     ("idle_in_transaction_session_timeout", "0"),
     ("wal_sender_timeout", "5min"),
+    // If we vanish, the server lets go of our locks within two minutes, and not two hours.
+    ("tcp_keepalives_idle", "30"),
+    ("tcp_keepalives_interval", "10"),
     ("default_transaction_isolation", "read committed"),
     ("client_min_messages", "error"),
     // Makes row security an error, where it would silently shorten a read.
@@ -41,17 +46,33 @@ const SESSION: &[(&str, &str)] = &[
     ("jit", "off"),
 ];
 
+/// A commit that the server could still lose must not count as applied: its trail file or load would go.
+const DURABLE_COMMITS: &str = "SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'";
+
 /// Settings that older servers would refuse, with the major version that brought each.
 const NEWER: &[(u32, &str)] = &[(14, "idle_session_timeout = 0"), (17, "transaction_timeout = 0")];
 
 impl Connection {
     pub fn open(config: &Config) -> Result<Connection> {
+        let mut connection = Connection::start(config, None)?.watched(config)?;
+        vigil::end_orphans(&mut connection, config).map(|()| connection)
+    }
+
+    /// A connection on which any reply that takes longer than the login may is a failure.
+    pub(super) fn open_unwatched(config: &Config) -> Result<Connection> {
         Connection::start(config, None)
+    }
+
+    fn watched(mut self, config: &Config) -> Result<Connection> {
+        let session =
+            self.command(&format!("{DURABLE_COMMITS}; {OWN_SESSION}"))?.pop().ok_or_else(garbled)?;
+        self.vigil = Some(Vigil::new(config, session));
+        Ok(self)
     }
 
     /// A connection that takes replication commands, and SQL only through [`Connection::command`].
     pub fn open_for_replication(config: &Config) -> Result<Connection> {
-        Connection::start(config, Some(("replication", "database")))
+        Connection::start(config, Some(("replication", "database")))?.watched(config)
     }
 
     fn start(config: &Config, extra: Option<(&str, &str)>) -> Result<Connection> {
@@ -62,6 +83,7 @@ impl Connection {
         let attempt = || {
             let mut connection = Connection::new(reach(config)?);
             connection.set_read_timeout(Some(config.timeout))?;
+            lock(&connection.stream).socket().set_write_timeout(Some(config.timeout)).map_err(lost)?;
             let mut settings = vec![("user", config.user.as_str()), ("database", &config.database)];
             settings.push(("application_name", config.setting("application_name").unwrap_or("trailgate")));
             settings.extend(
@@ -70,7 +92,6 @@ impl Connection {
             frontend::startup_message(settings.iter().chain(SESSION).copied(), &mut connection.output)
                 .map_err(unsendable)?;
             connection.authenticate(config)?;
-            connection.set_read_timeout(None)?;
             let newer = NEWER.iter().filter(|(since, _)| connection.major_version() >= *since);
             let newer: String = newer.map(|(_, setting)| format!("; SET {setting}")).collect();
             connection.command::<0>(&format!("SET search_path = ''{newer}"))?;
@@ -90,7 +111,7 @@ impl Connection {
         loop {
             self.flush()?;
             let mut reply = BytesMut::new();
-            let hash = match &self.stream {
+            let hash = match &*lock(&self.stream) {
                 Stream::Tls(stream) if config.requires_channel_binding => tls::end_point_hash(stream),
                 _ => None,
             };

@@ -7,7 +7,9 @@ mod config;
 mod connection;
 mod errors;
 mod login;
+mod pulse;
 mod tls;
+mod vigil;
 
 pub use config::Config;
 pub use connection::{Connection, Key, Outcome, length_prefixed};

@@ -17,6 +17,7 @@ use rustls::{
 };
 
 use super::config::{Config, SslMode};
+use super::errors::lost;
 
 pub type TlsStream = StreamOwned<ClientConnection, TcpStream>;
 
@@ -63,7 +64,10 @@ pub fn handshake(config: &Config, mut socket: TcpStream) -> Result<TlsStream> {
     };
     let name = ServerName::try_from(config.host.clone()).map_err(failed)?;
     let mut session = ClientConnection::new(Arc::new(client), name).map_err(failed)?;
-    session.complete_io(&mut socket).map_err(failed)?;
+    session.complete_io(&mut socket).map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidData => failed(error),
+        _ => lost(error),
+    })?;
     Ok(StreamOwned::new(session, socket))
 }
 

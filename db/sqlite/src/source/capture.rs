@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
-use db::{Capture, CaptureSpec, Class, Error, RecordSink, Result};
+use db::{Capture, CaptureSpec, Error, RecordSink, Result};
 use trail::calendar::now_micros;
 use trail::{LastCommit, Position, Record, TableId};
 
@@ -38,7 +38,7 @@ fn barrier_of(commit: &LastCommit) -> Result<Barrier> {
 
 /// Work that finds the file locked is left for the next poll.
 fn unless_busy<T>(outcome: Result<T>) -> Result<Option<T>> {
-    outcome.map(Some).or_else(|error| if error.class() == Class::Retry { Ok(None) } else { Err(error) })
+    outcome.map(Some).or_else(|error| if crate::connection::is_busy(&error) { Ok(None) } else { Err(error) })
 }
 
 impl SqliteCapture {
