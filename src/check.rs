@@ -1,8 +1,11 @@
 //! `trailgate check`: is everything ready, and what SQL would make it so.
 
+use std::collections::HashSet;
+
 use db::{Error, Finding, IfMissing, Level, Result, Source, Target};
 use home::counted;
 use mapping::RowMap;
+use replicat::state::{Load, Stored};
 use shell::{say, say_table};
 use trail::{DataType, TableDef};
 
@@ -79,6 +82,10 @@ impl Findings {
         self.target.extend(target.check(&names(true), &names(false))?);
 
         let (mut keys, mut types) = (Vec::new(), Vec::new());
+        // The stream alters these, once it has applied the changes that came before.
+        let loads = Stored::<Load>::all(target)?.into_iter().map(|load| load.value);
+        let followed: HashSet<_> =
+            loads.filter(|load| load.owner.as_ref() == Some(&job.name)).map(|load| load.target).collect();
         for pair in pairs {
             let from = source.describe(&pair.source)?;
             if from.key.is_empty() {
@@ -91,6 +98,7 @@ impl Findings {
                 ));
             }
             match pair.exists {
+                true if followed.contains(&pair.target) => {}
                 true => types.extend(column_findings(&from, &target.describe(&pair.target)?.def)),
                 false => types.extend(creation_findings(job, target, pair, from)),
             }
@@ -146,7 +154,7 @@ impl Findings {
             say_table(&["RESULT", "SIDE", "CHECK", "DETAIL"], rows, 0..0);
         }
         for (side, findings) in self.sides() {
-            let mut seen = std::collections::HashSet::new();
+            let mut seen = HashSet::new();
             let script: Vec<&String> = findings
                 .iter()
                 .flat_map(|finding| &finding.fix)

@@ -79,6 +79,14 @@ enum Command {
         #[command(flatten)]
         setup: Setup,
     },
+    /// Copy a table again, while the others keep flowing
+    Reload {
+        /// The source's table: schema.table, with * and ?
+        table: Pattern,
+        /// Which copy or extract, when the home has several
+        #[arg(long)]
+        name: Option<String>,
+    },
     /// Check parameter files and command scripts, with no database
     Lint {
         #[arg(required = true, value_name = "FILE")]
@@ -163,6 +171,7 @@ fn run(cli: Cli) -> Result<Verdict> {
             };
             Ok(crate::verify::judge(&tables?, json))
         }
+        Command::Reload { table, name } => crate::reload::run(&cli.home.home(), &table, name.as_deref()),
         Command::Lint { files } => Ok(crate::lint::run(&cli.home.home(), &files)),
         Command::Check { pair, setup } => crate::check::run(&pair, &setup),
         Command::Detach { source, name } => crate::detach::run(&source, name.as_deref()),

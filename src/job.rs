@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use db::{CaptureSpec, Database, Error, IfMissing, LetterCase, Result, Source, Target, TargetOptions};
+use db::{
+    CaptureSpec, Database, Error, IfMissing, LetterCase, Naming, Result, Source, Target, TargetOptions,
+};
 use mapping::{Selection, TableIndex};
 use params::Pattern;
 use trail::{TableDef, TableName};
@@ -20,6 +22,8 @@ pub struct Job {
     pub name: String,
     pub publication: Option<String>,
     pub fix: bool,
+    pub tables: Vec<Pattern>,
+    pub excluded: Vec<Pattern>,
     selection: Selection,
     takes_all: bool,
 }
@@ -38,13 +42,15 @@ impl Job {
             (drivers::open_url(&pair.source, "the source")?, drivers::open_url(&pair.target, "the target")?);
         let addresses =
             xxhash_rust::xxh3::xxh3_64(format!("{} {}", source.address(), target.address()).as_bytes());
-        let everything = "*.*".parse::<Pattern>().ok().filter(|_| pair.tables.is_empty());
+        let tables = if pair.tables.is_empty() { vec![Pattern::all()] } else { pair.tables.clone() };
         Ok(Job {
             name: setup.name.clone().unwrap_or_else(|| format!("tg{:06x}", addresses >> 40)),
             publication: setup.publication.clone(),
             fix: setup.fix,
-            takes_all: everything.is_some(),
-            selection: Selection::new(pair.tables.iter().cloned().chain(everything), &pair.exclude),
+            takes_all: pair.tables.is_empty(),
+            selection: Selection::new(tables.clone(), &pair.exclude),
+            tables,
+            excluded: pair.exclude.clone(),
             source,
             target,
         })
@@ -72,34 +78,17 @@ impl Job {
         }
     }
 
-    /// How a name is spelled when it is created on the target. One that needs no quotes on the source
-    /// needs none there: Oracle's `EMP` is PostgreSQL's `emp`.
-    pub fn spelling(&self, name: &str) -> String {
-        let is_simple = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$#".contains(&byte));
-        let (lower, upper) = (name.to_ascii_lowercase(), name.to_ascii_uppercase());
-        match (self.source.letter_case(), self.target.letter_case()) {
-            _ if !is_simple || self.is_within_one_engine() => name.to_owned(),
-            (LetterCase::Upper | LetterCase::Ignored, LetterCase::Lower) if name == upper => lower,
-            (LetterCase::Lower, LetterCase::Upper) if name == lower => upper,
-            (LetterCase::Ignored, LetterCase::Upper) => upper,
-            _ => name.to_owned(),
-        }
+    pub fn naming(&self) -> Naming {
+        Naming::new(self.source.letter_case(), Some(self.source.default_schema()), &*self.target)
     }
 
     /// The source's table under the names that it is created with.
-    pub fn respelled(&self, mut table: TableDef, pair: &TablePair) -> TableDef {
-        table.name = pair.target.clone();
-        table.columns.iter_mut().for_each(|column| column.name = self.spelling(&column.name));
-        table
+    pub fn respelled(&self, table: TableDef, pair: &TablePair) -> TableDef {
+        self.naming().respelled(table, &pair.target)
     }
 
-    fn target_name(&self, source: &TableName) -> TableName {
-        let (table, default_schema) = (self.spelling(&source.table), self.target.default_schema());
-        match (source.schema == self.source.default_schema(), self.target.has_schemas()) {
-            (true, _) => TableName::new(default_schema, table),
-            (false, true) => TableName::new(self.spelling(&source.schema), table),
-            (false, false) => TableName::new(default_schema, format!("{}_{table}", source.schema)),
-        }
+    pub fn takes(&self, table: &TableName) -> bool {
+        !self.selection.matching(table).is_empty()
     }
 
     /// The selected tables, each with its place among `target_tables`.
@@ -110,16 +99,9 @@ impl Job {
             }
             error => error.into(),
         })?;
-        // Only where a side ignores letter case may a table stand in for one spelled otherwise.
-        let keeps_case =
-            ![self.source.letter_case(), self.target.letter_case()].contains(&LetterCase::Ignored);
-        let (index, mut taken) = (TableIndex::new(target_tables), HashMap::new());
-        let same_name = "*.*".parse::<Pattern>().map_err(Error::fatal)?;
+        let (index, naming, mut taken) = (TableIndex::new(target_tables), self.naming(), HashMap::new());
         let pair = |source: TableName| {
-            let wanted = self.target_name(&source);
-            let found =
-                index.resolve(&same_name, &wanted).ok().filter(|found| !keeps_case || *found == wanted);
-            let (exists, target) = (found.is_some(), found.unwrap_or(wanted));
+            let (target, exists) = naming.counterpart(&source, &index);
             let place = match self.target.letter_case() {
                 LetterCase::Ignored => {
                     TableName::new(target.schema.to_ascii_lowercase(), target.table.to_ascii_lowercase())

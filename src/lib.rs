@@ -9,6 +9,7 @@ mod duty;
 mod job;
 mod lint;
 pub mod programs;
+mod reload;
 mod replicate;
 mod terminal;
 mod verify;

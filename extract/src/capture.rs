@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use db::{Class, Error, RecordSink, Result};
 use home::{Mark, Process, counted, since};
-use trail::{LastCommit, Position};
+use trail::{Cause, Event, LastCommit, Position};
 
 use crate::recorder::Recorder;
 
@@ -18,6 +18,9 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 /// Where changes come from. `poll` and `passed` are those of [`db::Capture`].
 pub trait Feed: Send {
     fn poll(&mut self, sink: RecordSink<'_>) -> Result;
+
+    /// Says what it has to of the last poll.
+    fn report(&mut self, process: &Process);
 
     fn passed(&self) -> Option<(Position, Vec<u8>)>;
 
@@ -116,6 +119,17 @@ impl Capturer {
         self.feed.poll(&mut |record| {
             if process.stop.is_raised() { Err(Error::stopped()) } else { recorder.record(record) }
         })?;
+        self.feed.report(process);
+        for notice in recorder.notices.drain(..) {
+            match notice.event {
+                Event::Dropped { .. } | Event::Suspended { cause: Cause::Unlogged(_) }
+                    if recorder.is_text =>
+                {
+                    process.report.warning(&notice.to_string())
+                }
+                _ => process.report.info(&notice.to_string()),
+            }
+        }
         let behind_since = recorder.time.filter(|_| recorder.rows > rows);
         process.rows.add(recorder.rows - rows);
         process.note(|progress| {

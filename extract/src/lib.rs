@@ -8,6 +8,7 @@ mod mapper;
 mod pump;
 mod recorder;
 mod tables;
+mod warden;
 
 use db::{Connect, Result};
 use home::Process;
@@ -17,6 +18,7 @@ use trail::{TableName, Uuid};
 
 pub use log::{Registered, register};
 pub use tables::Tables;
+pub use warden::Order;
 
 /// An extract that has made its file or its capture, so that a replicat or a load can follow it.
 pub struct Extract {

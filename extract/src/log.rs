@@ -1,5 +1,6 @@
 //! A database's log as a feed, and the capture on the source that keeps it for us.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use db::{
@@ -12,11 +13,15 @@ use trail::{LastCommit, Position};
 use crate::capture::{Capturer, Feed};
 use crate::mapper::Mapper;
 use crate::recorder::Recorder;
+use crate::warden::{Entry, Memory, Standing, Warden};
 use crate::{Extract, Job, Tables, open_output};
 
 struct Log {
     capture: Box<dyn Capture>,
+    warden: Warden,
     goal: Position,
+    /// What it last said that the warden is doing.
+    activity: Option<String>,
 }
 
 /// Where a capture began that no trail has yet. A stored format.
@@ -24,6 +29,8 @@ struct Log {
 struct Registration {
     source: String,
     commit: LastCommit,
+    /// The tables as they were then.
+    memos: Vec<String>,
 }
 
 pub enum Registered {
@@ -53,18 +60,37 @@ fn log_options(
     Ok(LogOptions { begin, excluded_users, record_file, spill_directory, ..LogOptions::default() })
 }
 
-/// Publishing a table that is not ready would make the application's own updates fail.
+/// Publishing a table that is not ready would make the application's own updates fail. So that is refused, unless
+/// it is a new table that the warden can wait for.
 fn ready_spec(
     settings: &params::Extract,
     tables: &Tables,
     source: &mut dyn Source,
     log: LogOptions,
+    memory: &Memory,
 ) -> Result<CaptureSpec> {
     let (name, publication) = (settings.group.as_str().to_owned(), settings.log.publication.clone());
-    let spec = CaptureSpec { name, tables: tables.select(source)?, publication, log };
-    let failures: Vec<_> =
-        source.check(&spec)?.into_iter().filter(|finding| finding.level == Level::Fail).collect();
-    Finding::refuse("the source is not ready", &failures)?;
+    let names: HashSet<_> = memory.entries().map(|entry| entry.name().clone()).collect();
+    let known =
+        memory.live().filter(|entry| tables.takes(entry.name())).map(|entry| entry.profile.def.id).collect();
+    let mut spec = CaptureSpec {
+        name,
+        tables: tables.select_again(source, &names)?,
+        publication,
+        log,
+        known,
+        drifts: None,
+    };
+    let mut failures = |spec: &CaptureSpec| -> Result<Vec<Finding>> {
+        Ok(source.check(spec)?.into_iter().filter(|finding| finding.level == Level::Fail).collect())
+    };
+    let mut found = failures(&spec)?;
+    if !found.is_empty() && !names.is_empty() && !settings.ddl.rules.is_empty() {
+        let live: HashSet<_> = memory.live().map(Entry::name).collect();
+        spec.tables.retain(|name| live.contains(name));
+        found = failures(&spec)?;
+    }
+    Finding::refuse("the source is not ready", &found)?;
     tables.check(&spec.tables, source).map(|()| spec)
 }
 
@@ -77,8 +103,13 @@ pub fn register(
     anew: bool,
 ) -> Result<Registered> {
     let (mut source, log) = (database.source()?, log_options(settings, database, begin, home)?);
-    let spec =
-        ready_spec(settings, &Tables::of(settings), &mut *source, LogOptions { record_file: None, ..log })?;
+    let spec = ready_spec(
+        settings,
+        &Tables::of(settings),
+        &mut *source,
+        LogOptions { record_file: None, ..log },
+        &Memory::default(),
+    )?;
     let has_begun = match database.keeps_captures() {
         true => source.captures()?.contains(&spec.name),
         false => {
@@ -90,10 +121,12 @@ pub fn register(
     if has_begun && !anew {
         return Ok(Registered::Already);
     }
-    let (identity, capture) = (source.identity()?, source.capture(&spec, None)?);
+    let (identity, mut capture) = (source.identity()?, source.capture(&spec, None)?);
     let (position, restart) = capture.passed().ok_or(trail::Malformed)?;
     let commit = LastCommit { position, restart, ..LastCommit::default() };
-    home::store(&home.registration_file(&settings.group), &Registration { source: identity, commit })?;
+    let profiles = capture.tracker().admit(&spec.tables)?.into_iter();
+    let memos = profiles.map(|profile| Entry { profile, standing: Standing::Followed }.memo()).collect();
+    home::store(&home.registration_file(&settings.group), &Registration { source: identity, commit, memos })?;
     capture.close().map(|()| Registered::At(position))
 }
 
@@ -103,13 +136,20 @@ pub fn start(settings: &params::Extract, database: Arc<dyn Database>, process: &
         (database.source()?, LogOptions { open_transactions: process.open_transactions.clone(), ..log });
     let (tables, identity, name) = (Tables::of(settings), source.identity()?, &settings.group);
     let (mut output, opened) = open_output(settings, identity.clone(), None, process)?;
-    let spec = ready_spec(settings, &tables, &mut *source, log)?;
     let written = opened.last_commit.as_ref().map(|commit| commit.position);
-    let registered = home::fetch::<Registration>(&process.home.registration_file(name))?
-        .filter(|registration| {
+    let registered =
+        home::fetch::<Registration>(&process.home.registration_file(name))?.filter(|registration| {
             registration.source == identity && Some(registration.commit.position) > written
-        })
-        .map(|registration| registration.commit);
+        });
+    let mut memory = Memory::recall(&opened.memos)?;
+    // A capture that was begun anew goes with a new load, which takes the tables as they then were.
+    if let Some(registration) = &registered {
+        memory.start_afresh(&registration.memos)?;
+    }
+    let (registered, (sender, drifts)) =
+        (registered.map(|registration| registration.commit), std::sync::mpsc::channel());
+    let spec =
+        CaptureSpec { drifts: Some(sender), ..ready_spec(settings, &tables, &mut *source, log, &memory)? };
     if opened.is_new {
         if registered.is_none() && source.captures()?.contains(&spec.name) {
             let (name, prefix) = (&spec.name, settings.output.files.path().display());
@@ -120,7 +160,7 @@ pub fn start(settings: &params::Extract, database: Arc<dyn Database>, process: &
         output.roll_over().and_then(|()| output.sync())?;
     }
     let capture = source.capture(&spec, registered.as_ref().or(opened.last_commit.as_ref()));
-    let capture = capture.map_err(|error| match registered {
+    let mut capture = capture.map_err(|error| match registered {
         Some(_) if error.class() == db::Class::Fatal => error.with_hint(format!(
             "ALTER EXTRACT {name}, BEGIN NOW begins afresh; load the tables again after that"
         )),
@@ -132,18 +172,18 @@ pub fn start(settings: &params::Extract, database: Arc<dyn Database>, process: &
             registered.position
         ));
     }
-    let (feed, records_start) =
-        (Box::new(Log { capture, goal: Position::NONE }), written.is_none() || registered.is_some());
-    let capturer = Capturer::start(
-        feed,
-        Recorder::new(output, opened.last_commit, tables, Mapper::new(settings, Lookups::on(database))),
-        records_start,
-        settings,
-        process,
-    )?;
+    let (count, mapper) = (spec.tables.len(), Mapper::new(settings, Lookups::on(Arc::clone(&database))));
+    let mut recorder = Recorder::new(output, opened.last_commit, settings, mapper);
+    let mut warden = Warden::new(settings, database, (spec, drifts), memory, process);
+    warden.start(&mut *capture, written.unwrap_or_default(), &mut |memo| recorder.record(memo))?;
+    let (feed, records_start) = (
+        Box::new(Log { capture, warden, goal: Position::NONE, activity: None }),
+        written.is_none() || registered.is_some(),
+    );
+    let capturer = Capturer::start(feed, recorder, records_start, settings, process)?;
     process.report.info(&format!(
         "capturing {} after position {}",
-        counted(spec.tables.len(), "table"),
+        counted(count, "table"),
         capturer.position()
     ));
     Ok(Extract { job: Job::Capture(capturer), trail: opened.trail })
@@ -151,7 +191,7 @@ pub fn start(settings: &params::Extract, database: Arc<dyn Database>, process: &
 
 impl Feed for Log {
     fn poll(&mut self, sink: RecordSink<'_>) -> Result {
-        self.capture.poll(&mut |record| {
+        self.warden.poll(&mut *self.capture, &mut |record| {
             // Under a steady load a poll may never end between transactions, so the goal is met on the way.
             if matches!(record, trail::Record::Commit { position, .. } if *position >= self.goal) {
                 self.goal = Position::NONE;
@@ -160,19 +200,31 @@ impl Feed for Log {
         })
     }
 
+    fn report(&mut self, process: &Process) {
+        self.warden.warnings.drain(..).for_each(|warning| process.report.warning(&warning));
+        let activity = self.warden.activity();
+        if std::mem::replace(&mut self.activity, activity.clone()) != activity {
+            process.set_activity(activity.unwrap_or_default());
+        }
+    }
+
     fn passed(&self) -> Option<(Position, Vec<u8>)> {
         self.capture.passed()
     }
 
     fn set_goal(&mut self) -> Result {
+        self.warden.be_hopeful();
+        self.warden.review(&mut *self.capture)?;
         self.capture.present().map(|present| self.goal = present)
     }
 
     fn has_met_goal(&self) -> bool {
         self.goal <= self.passed().map_or(Position::NONE, |(position, _)| position)
+            && self.warden.is_settled()
     }
 
     fn acknowledge(&mut self, commit: &LastCommit) -> Result<Mark> {
+        self.warden.acknowledge(commit.position)?;
         self.capture.acknowledge(commit).map(|()| Mark { position: commit.position, ..Mark::default() })
     }
 

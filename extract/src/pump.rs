@@ -14,7 +14,7 @@ use trail::{LastCommit, Location, Place, Position, Reader, Record};
 use crate::capture::{Capturer, Feed};
 use crate::mapper::Mapper;
 use crate::recorder::Recorder;
-use crate::{Extract, Job, Tables, open_output};
+use crate::{Extract, Job, open_output};
 
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 const RECORDS_PER_POLL: usize = 50_000;
@@ -108,12 +108,8 @@ pub fn start(settings: &params::Extract, prefix: &Path, process: &Process) -> Re
         is_emitting: false,
         goal: None,
     };
-    let recorder = Recorder::new(
-        output,
-        opened.last_commit,
-        Tables::of(settings),
-        Mapper::new(settings, Lookups::default()),
-    );
+    let recorder =
+        Recorder::new(output, opened.last_commit, settings, Mapper::new(settings, Lookups::default()));
     let capturer = Capturer::start(Box::new(pump), recorder, false, settings, process)?;
     process.report.info(&format!("pumping {} from {place}", prefix.display()));
     Ok(Extract { job: Job::Capture(capturer), trail: opened.trail })
@@ -128,6 +124,7 @@ impl Feed for Pump {
             };
             match record {
                 Record::Table(_) => sink(&record)?,
+                Record::Memo { .. } => {}
                 Record::Begin { position, time } => {
                     self.goal.take_if(|goal| place > *goal);
                     self.begin.take_if(|begin| begin.admits(place, time));
@@ -151,6 +148,8 @@ impl Feed for Pump {
         }
         Ok(())
     }
+
+    fn report(&mut self, _: &Process) {}
 
     fn passed(&self) -> Option<(Position, Vec<u8>)> {
         self.passed.filter(|_| !self.is_emitting).map(|position| (position, self.restart.bytes().concat()))

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use db::{Error, Result};
+use db::Result;
 use hashbrown::HashMap;
 use home::stats::{Count, Counts, Stats, Subject, add_up};
 use output::Output;
 use trail::calendar::now_micros;
-use trail::{LastCommit, Position, Record, TableDef, TableId};
+use trail::{LastCommit, Notice, Position, Record, TableDef, TableId, TableName};
 
 use crate::mapper::Mapper;
 use crate::tables::{Tables, Taken};
@@ -26,6 +26,15 @@ pub struct Recorder {
     unwritten_begin: Option<(Position, i64)>,
     /// The tables that the open transaction has changed.
     touched: Vec<TableId>,
+    /// Whether the output has that start, and no end yet.
+    is_in_transaction: bool,
+    /// Whether the rest of the open transaction is a snapshot's rows, of no use to the output.
+    skips_rest: bool,
+    ddl: params::Ddl,
+    /// Text has no way to say anything of a table but its rows.
+    pub is_text: bool,
+    /// The notices that have been written, and not yet reported.
+    pub notices: Vec<Notice>,
 }
 
 struct Counted {
@@ -39,7 +48,7 @@ impl Recorder {
     pub fn new(
         output: Box<dyn Output>,
         last_commit: Option<LastCommit>,
-        tables: Tables,
+        settings: &params::Extract,
         mapper: Mapper,
     ) -> Recorder {
         Recorder {
@@ -48,23 +57,37 @@ impl Recorder {
             rows: 0,
             time: None,
             mapper,
-            tables,
+            tables: Tables::of(settings),
             taken: HashMap::new(),
             unwritten_begin: None,
             touched: Vec::new(),
+            is_in_transaction: false,
+            skips_rest: false,
+            ddl: settings.ddl.clone(),
+            is_text: settings.output.format != params::Format::Trail,
+            notices: Vec::new(),
         }
     }
 
     pub fn is_in_transaction(&self) -> bool {
-        !self.touched.is_empty()
+        self.is_in_transaction
     }
 
     #[inline]
     pub fn record(&mut self, record: &Record<'_>) -> Result {
         match (record, record.table()) {
+            (Record::Load { table }, _) => {
+                self.skips_rest =
+                    self.is_text || self.taken.get(table).is_none_or(|counted| !counted.table.keeps_in_step);
+                if !self.skips_rest {
+                    self.write(record)?;
+                }
+            }
+            (_, Some(_)) if self.skips_rest => {}
             (_, Some(table)) => self.change(record, table)?,
             (&Record::Begin { position, time }, _) => {
-                (self.unwritten_begin, self.mapper.commit) = (Some((position, time)), (position, time))
+                (self.unwritten_begin, self.mapper.commit) = (Some((position, time)), (position, time));
+                self.skips_rest = false;
             }
             // An output's first transaction says where it starts, even if it has no rows.
             (&Record::Commit { position, restart }, _)
@@ -81,6 +104,10 @@ impl Recorder {
                 self.end_transaction(false);
             }
             (Record::Table(def), _) => self.define(def)?,
+            (Record::Notice(notice), _) => self.notice(notice)?,
+            (Record::Memo { .. }, _) if self.is_text => {}
+            (Record::Memo { position: Position::NONE, .. }, _) => self.output.write(record)?,
+            (Record::Memo { .. }, _) => self.write(record)?,
             _ => {}
         }
         Ok(())
@@ -101,10 +128,27 @@ impl Recorder {
         counts[count as usize] += 1;
         self.rows += 1;
         if let Some((position, time)) = self.unwritten_begin.take() {
-            self.time = Some(time);
+            (self.time, self.is_in_transaction) = (Some(time), true);
             self.output.write(&Record::Begin { position, time })?;
         }
         self.output.write(&record)
+    }
+
+    /// Writes a record that is no change into the open transaction.
+    fn write(&mut self, record: &Record<'_>) -> Result {
+        if let Some((position, time)) = self.unwritten_begin.take() {
+            self.is_in_transaction = true;
+            self.output.write(&Record::Begin { position, time })?;
+        }
+        self.output.write(record)
+    }
+
+    fn notice(&mut self, notice: &Notice) -> Result {
+        let Some(mut taken) = self.tables.take_notice(notice)? else { return Ok(()) };
+        let TableName { schema, table } = &notice.name;
+        taken.is_included = self.ddl.also_includes(notice.is_included, schema, table, &notice.statement());
+        self.notices.push(taken.clone());
+        if self.is_text { Ok(()) } else { self.write(&Record::Notice(Arc::new(taken))) }
     }
 
     fn commit(&mut self, position: Position, restart: &[u8]) -> Result {
@@ -116,6 +160,7 @@ impl Recorder {
     }
 
     fn end_transaction(&mut self, counts: bool) {
+        self.is_in_transaction = false;
         for table in self.touched.drain(..) {
             if let Some(Counted { open, committed, .. }) = self.taken.get_mut(&table) {
                 open.take().filter(|_| counts).inspect(|open| add_up(committed, open));
@@ -155,12 +200,10 @@ impl Recorder {
                 }
                 Ok(())
             }
-            (None, Some(old)) => Err(Error::fatal(format!(
-                "{} was renamed to {}, which no TABLE takes",
-                old.table.source.name, def.name
-            ))
-            .with_hint("add the new name to TABLE and MAP, then start again")),
-            (None, None) => Ok(()),
+            (None, _) => {
+                self.taken.remove(&def.id);
+                Ok(())
+            }
         }
     }
 }

@@ -1,10 +1,11 @@
 //! The TABLE statements, applied to a source's definitions.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use db::{Error, Result, Snapshot, Source};
 use mapping::{Selection, Transform, find_column};
-use trail::{BeforeImage, Position, TableDef, TableId, TableName};
+use trail::{BeforeImage, Event, Notice, Position, TableDef, TableId, TableName};
 
 /// The schema of a QUERY whose name has none.
 const QUERY_SCHEMA: &str = "query";
@@ -24,6 +25,8 @@ pub struct Taken {
     pub source: Arc<TableDef>,
     pub transform: Option<Transform>,
     pub ignores_truncates: bool,
+    /// Whether its changes keep a copy in step, so that a snapshot of it is of use.
+    pub keeps_in_step: bool,
     pub predicate: Option<String>,
 }
 
@@ -61,6 +64,58 @@ impl Tables {
             names.push(name.clone());
         }
         Ok(names)
+    }
+
+    /// For a capture. A TABLE that takes one of the `known` tables is no mistake, even if that is gone.
+    pub fn select_again(
+        &self,
+        source: &mut dyn Source,
+        known: &HashSet<TableName>,
+    ) -> Result<Vec<TableName>> {
+        let existing: HashSet<TableName> = source.tables()?.into_iter().collect();
+        let mut names = self.selection.select(&existing.union(known).cloned().collect::<Vec<_>>())?;
+        names.retain(|name| existing.contains(name));
+        Ok(names)
+    }
+
+    pub fn takes(&self, name: &TableName) -> bool {
+        !self.selection.matching(name).is_empty()
+    }
+
+    /// A notice as the trail will have it. `None` if no TABLE takes its table.
+    pub fn take_notice(&self, notice: &Notice) -> Result<Option<Notice>> {
+        let Some(statement) = self.statement(&notice.name)? else { return Ok(None) };
+        let keeps_rows = notice.keeps_rows || !statement.mapping.keeps_in_step();
+        let mut taken =
+            Notice { name: mapping::name_in_trail(statement, &notice.name), keeps_rows, ..notice.clone() };
+        let (Event::Altered(alteration) | Event::Reloaded { alteration, .. }) = &mut taken.event else {
+            return Ok(Some(taken));
+        };
+        let Some(after) = self.take(alteration.after.clone())? else {
+            let new_name = Some(alteration.after.name.clone());
+            return Ok(Some(Notice { event: Event::Dropped { new_name }, ..taken }));
+        };
+        if after.transform.is_some() {
+            let is_computed = |id: &u32| {
+                let columns =
+                    [&after.def, &after.source].map(|def| def.columns.iter().find(|column| column.id == *id));
+                columns[0] != columns[1]
+                    || statement
+                        .mapping
+                        .columns
+                        .iter()
+                        .any(|(name, _)| columns[0].is_some_and(|column| name.matches(&column.name)))
+            };
+            alteration.fills.retain(|id, _| !is_computed(id));
+            alteration.defaults.retain(|id, _| !is_computed(id));
+            alteration.script.tables.clear();
+        }
+        // The clauses may have been rewritten for the new columns, and no longer fit the old.
+        let before = alteration.before.take().map(|before| self.take(before).ok().flatten());
+        alteration.before =
+            before.map(|before| TableDef::clone(before.as_ref().map_or(&after.def, |before| &before.def)));
+        alteration.after = TableDef::clone(&after.def);
+        Ok(Some(taken))
     }
 
     /// Compiles every clause now, so that a mistake does not wait for a table's first change.
@@ -136,6 +191,7 @@ impl Tables {
             def: Arc::clone(transform.as_ref().map_or(&source, |transform| &transform.def)),
             source,
             transform,
+            keeps_in_step: statement.mapping.keeps_in_step(),
             ignores_truncates: statement.ignore_truncates,
             predicate: statement.predicate.clone(),
         }))

@@ -57,7 +57,7 @@ impl Audit {
     fn take(&mut self, seen: &Seen<'_>) -> Result<(), &'static str> {
         self.records += 1;
         match seen.record {
-            Record::Table(_) | Record::End => {}
+            Record::Table(_) | Record::Memo { .. } | Record::End => {}
             Record::Rollback => self.is_in_transaction = false,
             Record::Begin { position, .. } if !self.is_load && self.last >= Some(position) => {
                 return Err("a transaction is out of order");

@@ -40,6 +40,9 @@ impl Style {
             write!(out, "  CSN {position}  {} UTC", home::utc_time(*time))
         })?;
         writeln!(out)?;
+        if let Record::Notice(notice) = &seen.record {
+            writeln!(out, "  {}", notice.to_string().escape_debug())?;
+        }
         let Some(table) = seen.table.filter(|_| self.has_columns) else { return Ok(()) };
         if let Record::Table(_) = seen.record {
             for (index, column) in table.columns.iter().enumerate() {
@@ -70,6 +73,9 @@ impl Style {
         if let Some((position, time)) = seen.transaction {
             object["position"] = position.to_string().into();
             object["time"] = (home::utc_time(time).replace(' ', "T") + "Z").into();
+        }
+        if let Record::Notice(notice) = &seen.record {
+            object["notice"] = notice.to_string().into();
         }
         let Some(table) = seen.table else { return object };
         object["table"] = table.name.to_string().into();

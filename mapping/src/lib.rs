@@ -20,7 +20,7 @@ pub use risk::{column_risk, risk};
 pub use row_map::{Misfit, RowMap, column_named, find_column};
 pub use select::{Selection, TableIndex, add_firing};
 pub use store::{is_stored_alike, store};
-pub use transform::{Change, Traits, Transform, Workspace};
+pub use transform::{Change, Traits, Transform, Workspace, name_in_trail};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -53,6 +53,8 @@ pub struct Opened {
     pub is_new: bool,
     /// Durable, and what an extract resumes after.
     pub last_commit: Option<LastCommit>,
+    /// The extract's memos as of that commit. Text keeps none.
+    pub memos: Vec<String>,
 }
 
 pub fn open(home: &Home, destination: &Destination) -> Result<(Box<dyn Output>, Opened)> {
@@ -74,8 +76,12 @@ pub fn open(home: &Home, destination: &Destination) -> Result<(Box<dyn Output>, 
         _ => return Err(Error::fatal("that format does not suit that kind of file")),
     };
     let header = writer.header();
-    let opened =
-        Opened { trail: header.trail, is_new: header.sequence == 0, last_commit: header.last_commit.clone() };
+    let opened = Opened {
+        trail: header.trail,
+        is_new: header.sequence == 0,
+        last_commit: header.last_commit.clone(),
+        memos: writer.memos(),
+    };
     Ok((Box::new(writer), opened))
 }
 

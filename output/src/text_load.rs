@@ -81,7 +81,7 @@ pub fn open(path: &Path, format: Format, tables: &[TableName]) -> Result<(Box<dy
         done: Vec::new(),
         has_ended: false,
     };
-    Ok((Box::new(load), Opened { trail: Uuid::new_v4(), is_new: true, last_commit: None }))
+    Ok((Box::new(load), Opened { trail: Uuid::new_v4(), is_new: true, last_commit: None, memos: Vec::new() }))
 }
 
 impl TextLoad {

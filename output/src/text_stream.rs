@@ -84,7 +84,12 @@ pub fn open(
     // Whoever reads the text may have taken the file away.
     checkpoint.end.offset =
         checkpoint.end.offset.min(file.metadata().map_err(home::Error::at(&current))?.len());
-    let opened = Opened { trail: checkpoint.trail, is_new, last_commit: checkpoint.last_commit.clone() };
+    let opened = Opened {
+        trail: checkpoint.trail,
+        is_new,
+        last_commit: checkpoint.last_commit.clone(),
+        memos: Vec::new(),
+    };
     let (file_bytes, layout) = (file_bytes.unwrap_or(u64::MAX), Layout::new(options));
     let mut stream = TextStream {
         location,

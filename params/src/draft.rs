@@ -9,7 +9,7 @@ use crate::diagnostic::Mistake;
 use crate::keywords::{self, Effect, Role};
 use crate::lexer::{self, Kind, Token};
 use crate::settings::*;
-use crate::{Errors, File, GroupName, LoadMode, Map, Name, Operations, Pattern, Table, Truncates};
+use crate::{Ddl, Errors, File, GroupName, LoadMode, Map, Name, Operations, Pattern, Table, Truncates};
 
 #[derive(Default)]
 pub struct Draft {
@@ -37,6 +37,8 @@ pub struct Draft {
     pub catalog: Option<Name>,
     pub source_catalog: Option<Name>,
     pub log: LogOptions,
+    pub ddl: Ddl,
+    pub default_schema: Option<String>,
     pub allows_twin_maps: bool,
     pub operations: Operations,
     pub load_mode: Option<LoadMode>,

@@ -7,7 +7,7 @@ use crate::arguments::{Arguments, Outcome};
 use crate::draft::Draft;
 use crate::lexer::Token;
 use crate::mapping::Truncates;
-use crate::statements::{errors, files, login, manager, process, tables};
+use crate::statements::{ddl, errors, files, login, manager, process, tables};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
@@ -151,6 +151,12 @@ const IMPLEMENTED: &[Keyword] = &[
         "For the tables below: replicates TRUNCATE. The default in extract; replicat stops at one until told."),
     keyword("IGNORETRUNCATES", "", GROUPS, |draft, _| set(&mut draft.truncates, Truncates::Ignore),
         "For the tables below: leaves the target's rows when the source is truncated."),
+    keyword("DDL", "[INCLUDE | EXCLUDE [MAPPED | ALL] [OPTYPE word] [OBJTYPE TABLE] [OBJNAME pattern] [INSTR 'text']] …", GROUPS, ddl::rules,
+        "Follows [changes to the tables](schema-changes.md), and copies new ones that a wildcard takes."),
+    keyword("DDLOPTIONS", "ADDTRANDATA", GROUPS, ddl::options,
+        "Has the source log whole rows for a new table or partition that has no key."),
+    keyword("DEFAULTSCHEMA", "name", REPLICAT, tables::default_schema,
+        "Has `TARGET *.*` name tables as `replicate` does: this schema of the source becomes the target's default one."),
     keyword("ASSUMETARGETDEFS", "[OVERRIDE]", REPLICAT, process::assume_target_definitions,
         "Changes nothing, as trails describe their tables. With OVERRIDE, columns pair by position."),
     keyword("GROUPTRANSOPS", "n", REPLICAT, process::group_operations,
@@ -265,10 +271,7 @@ const IDLE: &[(&[&str], Role, &str)] = &[
 
 /// Keywords, and what to do without them.
 const LACKING: &[(&[&str], &str)] = &[
-    (
-        &["DDL", "DDLERROR", "DDLOPTIONS", "DDLSUBST"],
-        "remove it, and make each change to a table on the target first",
-    ),
+    (&["DDLERROR", "DDLSUBST"], "remove it; a change that the target has already is not made again"),
     (&["SEQUENCE"], "remove it, and advance the target's sequences at cut-over"),
     (
         &["ENCRYPTTRAIL", "DECRYPTTRAIL"],

@@ -5,6 +5,7 @@
 //! This crate knows nothing of databases.
 
 mod arguments;
+mod ddl;
 mod diagnostic;
 mod draft;
 mod expansion;
@@ -24,6 +25,7 @@ mod statements;
 mod tests;
 
 pub use arguments::{Arguments, Outcome};
+pub use ddl::{Ddl, DdlRule};
 pub use diagnostic::{Mistake, Refusal, nearest};
 pub use expansion::ReadFile;
 pub use expression::{DatePart, Expression, Fact, Function, Image, Operator, State, function_reference};

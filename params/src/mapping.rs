@@ -67,6 +67,40 @@ pub struct Mapping {
     pub operations: Operations,
 }
 
+pub(crate) fn is_counter(part: &Expression) -> bool {
+    matches!(part, Expression::Sequence(_))
+}
+
+impl Mapping {
+    fn has_part(&self, is_wanted: fn(&Expression) -> bool) -> bool {
+        let conditions = self.filters.iter().map(|filter| &filter.condition);
+        let bound = self.lookups.iter().flat_map(|lookup| &lookup.values);
+        self.columns
+            .iter()
+            .map(|(_, value)| value)
+            .chain(conditions)
+            .chain(bound)
+            .any(|value| value.has_part(is_wanted))
+    }
+
+    /// @SEQUENCE.
+    pub fn has_counter(&self) -> bool {
+        self.has_part(is_counter)
+    }
+
+    /// @RANGE, with which several groups share a table.
+    pub fn has_range(&self) -> bool {
+        self.has_part(|part| matches!(part, Expression::Call(crate::Function::Range, ..)))
+    }
+
+    /// Whether each kind of change is applied, and as what it is.
+    pub fn keeps_in_step(&self) -> bool {
+        [Operation::Insert, Operation::Update, Operation::Delete].into_iter().all(|operation| {
+            !self.operations.ignores[operation as usize] && self.operations.applied_as(operation) == operation
+        })
+    }
+}
+
 /// Which source columns go to the target columns of their own names.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Defaults {

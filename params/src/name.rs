@@ -38,12 +38,17 @@ impl Name {
 
     /// The name of an object that is not looked up in any letter case: lower case, unless quoted.
     pub fn folded(&self) -> String {
-        if self.quoted { self.fill("") } else { self.fill("").to_lowercase() }
+        self.in_case(str::to_lowercase).fill("")
+    }
+
+    /// Its letters in that case, unless it is quoted.
+    pub fn in_case(&self, fold: fn(&str) -> String) -> Name {
+        if self.quoted { self.clone() } else { Name::loose(&fold(&self.fill("*"))) }
     }
 
     /// The same where a database folds to upper case.
     pub fn upper(&self) -> String {
-        if self.quoted { self.fill("") } else { self.fill("").to_uppercase() }
+        self.in_case(str::to_uppercase).fill("")
     }
 
     pub fn is_wild(&self) -> bool {
@@ -164,6 +169,19 @@ pub struct Pattern {
 impl Pattern {
     pub fn exact(schema: &str, table: &str) -> Pattern {
         Pattern { schema: Some(Name::exact(schema)), table: Name::exact(table) }
+    }
+
+    /// Whether a parameter file reads it back as it is written.
+    pub fn is_writable(&self) -> bool {
+        let is_plain = |name: &Name| {
+            name.fill("*").chars().all(|letter| letter.is_alphanumeric() || "_$*?".contains(letter))
+        };
+        self.schema.iter().chain([&self.table]).all(|name| name.quoted || is_plain(name))
+    }
+
+    /// `*.*`.
+    pub fn all() -> Pattern {
+        Pattern { schema: Some(Name::loose("*")), table: Name::loose("*") }
     }
 
     pub fn is_wild(&self) -> bool {

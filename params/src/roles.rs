@@ -66,6 +66,7 @@ pub fn parse_extract(file: &File, added: &Added) -> Result<Parsed<Extract>, Refu
             excluded,
             catalog: draft.catalog,
             log: draft.log,
+            ddl: draft.ddl,
             end_at_runtime: draft.end_at_runtime,
         })
     })
@@ -128,6 +129,8 @@ pub fn parse_replicat(file: &File, added: &Added) -> Result<Parsed<Replicat>, Re
     draft.finish(file, |draft| {
         Some(Replicat {
             allows_twin_maps: draft.allows_twin_maps,
+            ddl: draft.ddl,
+            default_schema: draft.default_schema,
             group: draft.group.unwrap_or_else(|| GroupName::of_file(&file.path)),
             target: draft.login,
             input: draft.files.map(|(output, _)| output.files).or_else(|| added.input.clone())?,

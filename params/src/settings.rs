@@ -7,7 +7,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupName, Groups, Map, Name, Pattern, Table};
+use crate::{Ddl, GroupName, Groups, Map, Name, Pattern, Table};
 
 /// The most that a parameter file may hold.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
@@ -142,6 +142,7 @@ pub struct Extract {
     /// The container that the tables are in.
     pub catalog: Option<Name>,
     pub log: LogOptions,
+    pub ddl: Ddl,
     pub end_at_runtime: bool,
 }
 
@@ -233,6 +234,9 @@ pub struct Replicat {
     pub maps: Vec<Map>,
     /// Each with the container that it is meant for, if only one.
     pub excluded: Vec<(Option<Name>, Pattern)>,
+    pub ddl: Ddl,
+    /// DEFAULTSCHEMA.
+    pub default_schema: Option<String>,
     /// ALLOWDUPTARGETMAP.
     pub allows_twin_maps: bool,
     pub checkpoint_table: Option<Pattern>,

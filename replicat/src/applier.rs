@@ -6,7 +6,6 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use db::{Result, Target};
 use home::lock;
-use trail::Header;
 
 use crate::Shared;
 use crate::batch::{Batch, Commit, Message};
@@ -21,7 +20,6 @@ const IDLE_AFTER: Duration = Duration::from_secs(1);
 
 pub struct Applier<'a> {
     shared: &'a Shared<'a>,
-    header: Header,
     checkpoint: Option<Stored<Checkpoint>>,
     counters: HashMap<String, Stored<Counter>>,
     sieve: Sieve<'a>,
@@ -34,13 +32,11 @@ pub struct Applier<'a> {
 impl<'a> Applier<'a> {
     pub fn new(
         shared: &'a Shared<'a>,
-        header: Header,
         checkpoint: Option<Stored<Checkpoint>>,
         counters: Vec<Stored<Counter>>,
     ) -> Self {
         Applier {
             shared,
-            header,
             checkpoint,
             counters: counters.into_iter().map(|counter| (counter.name.clone(), counter)).collect(),
             sieve: Sieve::new(shared),
@@ -59,10 +55,13 @@ impl<'a> Applier<'a> {
     fn apply_all(&mut self, batches: Receiver<Message>) -> Result {
         let process = self.shared.process;
         loop {
+            if !self.is_in_transaction {
+                self.shared.watch.look(&self.shared.target)?;
+            }
             match batches.recv_timeout(IDLE_AFTER) {
                 Ok(Message::Batch(batch)) => {
                     let oldest = batch.commits.first().unwrap_or(&batch.open).time;
-                    process.note(|progress| progress.behind_since = Some(oldest));
+                    self.note(|progress| progress.behind_since = Some(oldest));
                     self.apply_batch(&mut **lock(&self.shared.target), *batch)?
                 }
                 Ok(Message::Rollback) => {
@@ -73,9 +72,16 @@ impl<'a> Applier<'a> {
                     process.note(|progress| (progress.caught_up, progress.lag_micros) = (request, 0))
                 }
                 Ok(Message::Barrier) => {}
-                Err(RecvTimeoutError::Timeout) => process.note(|progress| progress.lag_micros = 0),
+                Err(RecvTimeoutError::Timeout) => self.note(|progress| progress.lag_micros = 0),
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
+        }
+    }
+
+    /// Only the stream says how far it has got.
+    fn note(&self, change: impl FnOnce(&mut home::Progress)) {
+        if !self.shared.is_aside {
+            self.shared.process.note(change);
         }
     }
 
@@ -150,9 +156,13 @@ impl<'a> Applier<'a> {
         let process = self.shared.process;
         let begin = process.start.begin.map(|begin| begin.id);
         let value =
-            Checkpoint { trail: self.header.trail, position: commit.position, place: commit.place, begin };
-        let mark = value.mark(Some(commit.time));
-        if batch.loads.is_empty() {
+            Checkpoint { trail: self.shared.trail, position: commit.position, place: commit.place, begin };
+        let (mut mark, mut rejoined) = (value.mark(Some(commit.time)), Vec::new());
+        if commit.is_replayed {
+            lock(&self.shared.absences).advance(commit.position, target)?;
+            mark = self.checkpoint.as_ref().map_or(mark, |checkpoint| checkpoint.value.mark(None));
+        } else if batch.loads.is_empty() && !self.shared.is_aside {
+            rejoined = lock(&self.shared.absences).rejoin(target)?;
             let checkpoint = self.checkpoint.get_or_insert_with(|| {
                 Stored::new(self.shared.settings.group.as_str().into(), value.clone())
             });
@@ -185,7 +195,11 @@ impl<'a> Applier<'a> {
         self.is_in_transaction = false;
         self.uncommitted.hand_in(&mut lock(&process.stats));
         let lag_micros = home::since(commit.time).as_micros() as u64;
-        process.note(|progress| {
+        rejoined
+            .iter()
+            .for_each(|name| self.shared.tell(format_args!("{name} has caught up with the others")));
+        mark.place = lock(&self.shared.absences).earliest(mark.place);
+        self.note(|progress| {
             (progress.read, progress.lag_micros, progress.behind_since) = (Some(mark), lag_micros, None)
         });
         Ok(())

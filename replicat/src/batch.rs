@@ -20,6 +20,8 @@ pub struct Commit {
     pub position: Position,
     pub time: i64,
     pub place: Place,
+    /// Whether it is behind the checkpoint, and read again for the tables that were absent.
+    pub is_replayed: bool,
 }
 
 #[derive(Default)]

@@ -5,11 +5,11 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Sender;
-use db::{Error, Result};
+use db::{Error, Result, Target};
 use home::lock;
 use mapping::{Cache, Failure, Found, Query, Services};
 use trail::Value;
@@ -38,17 +38,16 @@ pub struct Outbox<'a> {
     committed_counters: Option<Counters>,
 }
 
+const BATCH_BYTES: usize = 8 << 20;
 /// Others write to the target too.
 const CACHE_LIFE: Duration = Duration::from_secs(1);
 
 impl<'a> Outbox<'a> {
-    pub fn new(
-        shared: &'a Shared<'a>,
-        sender: Sender<Message>,
-        tables: HashSet<String>,
-        counters: Counters,
-    ) -> Self {
-        Outbox {
+    pub fn new(shared: &'a Shared<'a>, sender: Sender<Message>, counters: Counters) -> Result<Self> {
+        let has_lookups = shared.settings.maps.iter().any(|map| !map.mapping.lookups.is_empty());
+        let tables = if has_lookups { lock(&shared.target).tables()? } else { Vec::new() };
+        let tables = tables.iter().map(|name| name.table.to_lowercase()).chain(["dual".into()]).collect();
+        Ok(Outbox {
             shared,
             sender,
             batch: Batch::default(),
@@ -60,11 +59,39 @@ impl<'a> Outbox<'a> {
             cleared_at: Instant::now(),
             counters,
             committed_counters: None,
-        }
+        })
     }
 
     pub fn tell(&self, message: Message) -> Result {
         self.sender.send(message).map_err(|_| Error::stopped())
+    }
+
+    /// Returns once all that has been sent is applied.
+    pub fn wait(&self) -> Result {
+        self.tell(Message::Barrier)
+    }
+
+    /// Has all that has been read applied, and gives the target in the open transaction.
+    pub fn target(&mut self) -> Result<MutexGuard<'a, Box<dyn Target>>> {
+        self.send_whole()?;
+        self.send_part()?;
+        self.forget_answers();
+        self.wait().map(|()| lock(&self.shared.target))
+    }
+
+    /// Whether the open transaction may have changed a row.
+    pub fn has_open_rows(&self) -> bool {
+        self.has_sent_part
+            || self.batch.changes.list.len() > self.batch.commits.last().map_or(0, |last| last.changes)
+    }
+
+    #[inline]
+    pub fn send_if_full(&mut self) -> Result {
+        match self.batch.changes.bytes() {
+            ..BATCH_BYTES => Ok(()),
+            _ if self.batch.commits.is_empty() => self.send_part(),
+            _ => self.send_whole(),
+        }
     }
 
     pub fn forget_answers(&mut self) {

@@ -3,7 +3,12 @@
 use db::{Error, Result, State, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use trail::{Place, Position, TableId, TableName, Uuid};
+use trail::{Place, Position, TableDef, TableId, TableName, Uuid};
+
+pub use crate::schema::Absence;
+
+/// Follows the name of a `trailgate replicate` in that of its replicat.
+pub const APPLY_SUFFIX: &str = "_rep";
 
 pub trait Kind: Serialize + DeserializeOwned {
     const KIND: &'static str;
@@ -56,6 +61,15 @@ pub struct Load {
     /// Statements to run once every table has caught up.
     pub foreign_keys: Vec<String>,
     pub done: Option<Loaded>,
+    /// Until it is done: the [`Load::shape_of`] the source table for which we created the target's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made_for: Option<u32>,
+    /// The target's table fits the source's as it was here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shaped: Option<Position>,
+    /// The name that the target's table had, before another needed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parked_from: Option<TableName>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -86,8 +100,17 @@ impl Load {
                 after_load: Vec::new(),
                 foreign_keys: Vec::new(),
                 done: None,
+                made_for: None,
+                shaped: None,
+                parked_from: None,
             },
         )
+    }
+
+    /// A checksum of a table's columns.
+    pub fn shape_of(table: &TableDef) -> u32 {
+        let columns = table.columns.iter().map(|column| (&column.name, &column.native, column.nullable));
+        crc32fast::hash(&serde_json::to_vec(&columns.collect::<Vec<_>>()).expect("columns are plain data"))
     }
 }
 

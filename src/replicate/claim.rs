@@ -3,7 +3,7 @@
 //! A table is ours once its claim is committed, which happens no later than it is created or
 //! emptied. Rows in any other table are someone else's, and are never touched without `--replace`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use db::{Error, Result, Script, Source, Target};
 use home::counted;
@@ -38,6 +38,10 @@ pub struct Survey {
     /// Loaded tables that are no longer selected, and so fall behind.
     lapsed: Vec<String>,
     to_empty: Vec<TableName>,
+    /// Empty tables that an earlier run made for a definition that has changed since.
+    to_drop: Vec<TableName>,
+    /// Source tables whose copies have been dropped.
+    to_reload: Vec<TableName>,
 }
 
 impl Survey {
@@ -75,24 +79,30 @@ impl Survey {
         let database = source.identity()?;
         let mut claims: HashMap<_, _> =
             Stored::<Load>::all(target)?.into_iter().map(|load| (load.name.clone(), load)).collect();
+        let is_ours = |load: &Stored<Load>| resumes && load.value.owner.as_ref() == Some(name);
         let (mut to_load, mut earlier, mut to_empty) = (Vec::new(), HashMap::new(), Vec::new());
+        let (mut to_drop, mut to_reload) = (Vec::new(), Vec::new());
         for pair in pairs {
-            let load = claims.remove(&Load::new(&database, &pair.source, &pair.target).name);
-            let done = load
-                .as_ref()
-                .filter(|load| resumes && pair.exists && load.value.owner.as_ref() == Some(name))
-                .and_then(|load| load.value.done);
-            match done {
-                Some(done) if done.table == source.describe(&pair.source)?.id => continue,
-                Some(_) if !replace => {
-                    return Err(Error::fatal(format!("{} was dropped and created again on the source", pair.source))
-                        .with_hint("drop its copy on the target too and run this again, or add --replace to copy everything afresh"));
-                }
-                _ => {}
+            let (mut pair, load) =
+                (pair.clone(), claims.remove(&Load::new(&database, &pair.source, &pair.target).name));
+            let own = load.as_ref().filter(|load| is_ours(load)).map(|load| &load.value);
+            if own.is_some_and(|load| load.done.is_some()) {
+                to_reload.extend((!pair.exists).then_some(pair.source));
+                continue;
             }
-            to_empty.extend((pair.exists && !target.is_empty(&pair.target)?).then(|| pair.target.clone()));
-            earlier.extend(load.map(|load| (pair.target.clone(), load)));
-            to_load.push(pair.clone());
+            let is_filled = pair.exists && !target.is_empty(&pair.target)?;
+            to_empty.extend(is_filled.then(|| pair.target.clone()));
+            if let Some(shape) = own.and_then(|load| load.made_for).filter(|_| pair.exists && !is_filled)
+                && shape != Load::shape_of(&source.describe(&pair.source)?)
+            {
+                pair.exists = false;
+                to_drop.push(pair.target.clone());
+            }
+            // The stream copies a table that is new, and follows one that was renamed.
+            if !resumes || load.is_some() {
+                earlier.extend(load.map(|load| (pair.target.clone(), load)));
+                to_load.push(pair);
+            }
         }
         if !to_empty.is_empty() && !replace {
             let cause = if pipeline.is_some() && !resumes {
@@ -109,6 +119,7 @@ impl Survey {
         let lapsed = claims
             .into_values()
             .filter(|load| load.value.done.is_some() && load.value.owner.as_ref() == Some(name))
+            .filter(|load| !resumes || !job.takes(&load.value.source))
             .map(|load| load.name)
             .collect();
         Ok(Survey {
@@ -120,6 +131,8 @@ impl Survey {
             earlier,
             lapsed,
             to_empty,
+            to_drop,
+            to_reload,
         })
     }
 
@@ -128,7 +141,15 @@ impl Survey {
         target.prepare_state()?;
         target.begin()?;
         self.lapsed.iter().try_for_each(|name| Stored::<Load>::delete(target, name))?;
+        self.to_drop.iter().try_for_each(|table| target.execute(&target.phrasing().drop_table(table)))?;
         target.commit()?;
+        for TableName { schema, table } in &self.to_reload {
+            extract::Order::place(
+                files.home,
+                &files.capture_group()?,
+                &params::Pattern::exact(schema, table),
+            )?;
+        }
         if self.resumes { Ok(()) } else { files.start_trail(&self.database) }
     }
 
@@ -146,14 +167,9 @@ impl Survey {
         target.begin()?;
         if !self.to_empty.is_empty() {
             // Tables that foreign keys join can only be truncated together.
-            target.truncate(
-                &self
-                    .to_load
-                    .iter()
-                    .filter(|pair| pair.exists)
-                    .map(|pair| pair.target.clone())
-                    .collect::<Vec<_>>(),
-            )?;
+            let existing = self.to_load.iter().filter(|pair| pair.exists).map(|pair| &pair.target);
+            let tables: BTreeSet<_> = existing.chain(&self.to_empty).cloned().collect();
+            target.truncate(&Vec::from_iter(tables))?;
         }
         let mut scripts = script.tables.iter();
         for pair in &self.to_load {
@@ -165,6 +181,7 @@ impl Survey {
             if let Some(script) = (!pair.exists).then(|| scripts.next()).flatten() {
                 (load.value.after_load, load.value.foreign_keys) =
                     (script.after_load.clone(), script.foreign_keys.clone());
+                load.value.made_for = Some(Load::shape_of(&source.describe(&pair.source)?));
             }
             load.save(target)?;
         }

@@ -111,24 +111,25 @@ impl<'a> Files<'a> {
         Ok(Parameters { group, text })
     }
 
-    fn extract(&self, group: GroupName, output: String, pairs: &[TablePair]) -> Result<Parameters> {
-        let tables = pairs.iter().map(|pair| format!("TABLE {};", pattern(&pair.source)));
-        self.write(
-            "EXTRACT",
-            group,
-            [format!("SOURCEDB {}", quoted(&self.job.source.url())?), output].into_iter().chain(tables),
-        )
+    fn extract(&self, group: GroupName, options: String, tables: Vec<String>) -> Result<Parameters> {
+        let login = format!("SOURCEDB {}", quoted(&self.job.source.url())?);
+        self.write("EXTRACT", group, [login, options].into_iter().chain(tables))
     }
 
-    fn replicat(&self, group: GroupName, input: String, pairs: &[TablePair]) -> Result<Parameters> {
-        let maps = pairs
-            .iter()
-            .map(|pair| format!("MAP {}, TARGET {};", pattern(&pair.source), pattern(&pair.target)));
-        self.write(
-            "REPLICAT",
-            group,
-            [format!("TARGETDB {}", quoted(&self.job.target.url())?), input].into_iter().chain(maps),
-        )
+    fn replicat(&self, group: GroupName, options: String, maps: Vec<String>) -> Result<Parameters> {
+        let login = format!("TARGETDB {}", quoted(&self.job.target.url())?);
+        self.write("REPLICAT", group, [login, options].into_iter().chain(maps))
+    }
+
+    /// TABLE or MAP statements for the user's patterns, so that new tables join. Patterns that a file cannot
+    /// spell give way to the tables that they take now.
+    fn selection(&self, keyword: &str, clause: &str, pairs: &[TablePair]) -> Vec<String> {
+        let (mut tables, mut excluded) = (self.job.tables.clone(), self.job.excluded.as_slice());
+        if !tables.iter().chain(excluded).all(Pattern::is_writable) {
+            (tables, excluded) = (pairs.iter().map(|pair| pattern(&pair.source)).collect(), &[]);
+        }
+        let excluded = excluded.iter().map(|pattern| format!("{keyword}EXCLUDE {pattern}"));
+        tables.iter().map(|pattern| format!("{keyword} {pattern}{clause};")).chain(excluded).collect()
     }
 
     pub fn capture(&self, pairs: &[TablePair]) -> Result<Parameters> {
@@ -137,11 +138,17 @@ impl<'a> Files<'a> {
             .publication
             .as_ref()
             .map(|name| format!("TRANLOGOPTIONS PUBLICATION {}\n", Name::exact(name)));
-        self.extract(
-            self.group(CAPTURE_SUFFIX)?,
-            format!("{}EXTTRAIL {}/tr", publication.unwrap_or_default(), self.directory),
-            pairs,
-        )
+        let logging = if self.job.fix { "\nDDLOPTIONS ADDTRANDATA" } else { "" };
+        let options = format!(
+            "{}EXTTRAIL {}/tr\nDDL INCLUDE MAPPED{logging}",
+            publication.unwrap_or_default(),
+            self.directory
+        );
+        self.extract(self.capture_group()?, options, self.selection("TABLE", "", pairs))
+    }
+
+    pub fn capture_group(&self) -> Result<GroupName> {
+        self.group(CAPTURE_SUFFIX)
     }
 
     fn group(&self, suffix: &str) -> Result<GroupName> {
@@ -149,17 +156,26 @@ impl<'a> Files<'a> {
     }
 
     pub fn apply_group(&self) -> Result<GroupName> {
-        self.group("_rep")
+        self.group(replicat::state::APPLY_SUFFIX)
     }
 
     pub fn apply(&self, pairs: &[TablePair]) -> Result<Parameters> {
-        self.replicat(self.apply_group()?, format!("EXTTRAIL {}/tr\nGETTRUNCATES", self.directory), pairs)
+        let schema = Name::exact(self.job.source.default_schema());
+        let options = format!(
+            "EXTTRAIL {}/tr\nDDL INCLUDE MAPPED\nGETTRUNCATES\nDEFAULTSCHEMA {schema}",
+            self.directory
+        );
+        self.replicat(self.apply_group()?, options, self.selection("MAP", ", TARGET *.*", pairs))
     }
 
     /// The extract and the replicat of an initial load.
     pub fn load(&self, pairs: &[TablePair]) -> Result<(Parameters, Parameters)> {
         let file = format!("EXTFILE {}/load", self.directory);
-        let read = self.extract(self.group("_iext")?, format!("SOURCEISTABLE\n{file}"), pairs)?;
-        Ok((read, self.replicat(self.group("_irep")?, format!("SPECIALRUN\n{file}"), pairs)?))
+        let tables = pairs.iter().map(|pair| format!("TABLE {};", pattern(&pair.source))).collect();
+        let maps = pairs
+            .iter()
+            .map(|pair| format!("MAP {}, TARGET {};", pattern(&pair.source), pattern(&pair.target)));
+        let read = self.extract(self.group("_iext")?, format!("SOURCEISTABLE\n{file}"), tables)?;
+        Ok((read, self.replicat(self.group("_irep")?, format!("SPECIALRUN\n{file}"), maps.collect())?))
     }
 }

@@ -16,6 +16,12 @@ use crate::job::Job;
 
 const TICK: Duration = Duration::from_millis(100);
 
+fn show_news(line: &str) {
+    if line.starts_with(replicat::TABLE_NEWS) {
+        shell::say(line);
+    }
+}
+
 pub struct Crew<'a> {
     job: &'a Job,
     home: &'a Home,
@@ -39,7 +45,7 @@ impl<'a> Crew<'a> {
         enrol: impl FnOnce(&mut Duty, &std::path::Path) -> Result,
     ) -> Result<Duty> {
         let (home, name, interrupt) = (self.home, &parameters.group, self.interrupt.clone());
-        let (duty, ()) = Duty::take(home, name, &home.report_file(name), |_| {})?.attempt(|duty| {
+        let (duty, ()) = Duty::take(home, name, &home.report_file(name), show_news)?.attempt(|duty| {
             duty.process.report.echo(&parameters.text);
             enrol(duty, &home.parameter_file(name))?;
             duty.serve(move |request| {

@@ -72,6 +72,7 @@ pub fn compare(
     };
     let (target, mut reader) = (drivers::connect(&settings.target, home)?, source.source()?);
     let (maps, excluded) = settings.rules_for(db::container_of(&reader.identity()?));
+    let naming = replicat::naming(&settings, &reader.identity()?, &*target);
     let selection = Selection::new(maps.iter().map(|map| map.source.clone()), &excluded);
     // Toggles are left aside: what they leave out shows as differences.
     let stage = |Parsed { settings, .. }: &Parsed<params::Extract>| {
@@ -102,7 +103,7 @@ pub fn compare(
             mapping::add_firing(
                 &mut firing,
                 map.clone(),
-                index.resolve(&map.target, &arrival.def.name)?,
+                naming.place(&map.target, &arrival.def.name, &index)?.0,
                 settings.allows_twin_maps,
             )?;
         }

@@ -9,8 +9,11 @@ mod disk;
 mod error;
 mod file;
 mod location;
+mod memos;
+mod notice;
 mod reader;
 mod record;
+mod script;
 mod table;
 pub mod text;
 mod value;
@@ -24,8 +27,10 @@ pub use disk::{Disk, DiskFile, LocalDisk, Window, is_disk_full};
 pub use error::Error;
 pub use file::{Header, LastCommit};
 pub use location::{Location, Place};
+pub use notice::{Alteration, Cause, Event, Notice};
 pub use reader::Reader;
 pub use record::{Position, Record};
+pub use script::{Script, TableScript};
 pub use table::{
     Affinity, BeforeImage, Column, DataType, Storage, TableDef, TableId, TableName, Unit, named_values,
 };

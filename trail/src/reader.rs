@@ -66,6 +66,11 @@ impl Reader {
         Place { sequence: self.header.sequence, offset: self.frames.offset() }
     }
 
+    /// Makes all that has been read durable.
+    pub fn sync(&self) -> Result<(), Error> {
+        self.frames.file.sync().map_err(Error::io(&self.frames.path))
+    }
+
     /// Where the trail ends at this moment.
     pub fn end(&self) -> Result<Place, Error> {
         let sequence = match self.location {

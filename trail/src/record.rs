@@ -4,10 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::cell::{put_counted, put_varint, take_counted, take_varint};
-use crate::{Malformed, TableDef, TableId};
+use crate::{Malformed, Notice, TableDef, TableId};
 
 /// Where a transaction committed in its source. A later commit has a greater position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,6 +21,9 @@ pub struct Position {
 impl Position {
     /// Before every commit. A snapshot has it when its source could not give a position.
     pub const NONE: Position = Position::new(0);
+
+    /// After every commit.
+    pub const NEVER: Position = Position { major: u64::MAX, minor: u64::MAX };
 
     pub const fn new(major: u64) -> Self {
         Position { major, minor: 0 }
@@ -96,13 +100,22 @@ pub enum Record<'a> {
     Truncate {
         table: TableId,
     },
-    /// Opens a transaction whose inserts are the table's snapshot at the transaction's position.
+    /// The inserts from here to the commit are rows of a snapshot. In an extract file they are all of it,
+    /// as of the transaction's position.
     Load {
         table: TableId,
     },
     /// The source lost track of the table: the inserts that follow replace all its rows.
     Reload {
         table: TableId,
+    },
+    Notice(Arc<Notice>),
+    /// What an extract knows of a table, for its own next start. It counts once a transaction at `position` or
+    /// later has committed.
+    Memo {
+        table: TableId,
+        position: Position,
+        text: &'a str,
     },
     /// The last record of a finished extract file.
     End,
@@ -121,6 +134,8 @@ mod tag {
     pub const TRUNCATE: u8 = b'X';
     pub const LOAD: u8 = b'L';
     pub const RELOAD: u8 = b'R';
+    pub const NOTICE: u8 = b'N';
+    pub const MEMO: u8 = b'M';
     pub const END: u8 = b'E';
 }
 
@@ -137,6 +152,8 @@ impl<'a> Record<'a> {
             Record::Truncate { .. } => "truncate",
             Record::Load { .. } => "load",
             Record::Reload { .. } => "reload",
+            Record::Notice(_) => "notice",
+            Record::Memo { .. } => "memo",
             Record::End => "end",
             Record::Rollback => "rollback",
         }
@@ -189,6 +206,12 @@ impl<'a> Record<'a> {
             Record::Truncate { table } => put(tag::TRUNCATE, &[table.into()], &[]),
             Record::Load { table } => put(tag::LOAD, &[table.into()], &[]),
             Record::Reload { table } => put(tag::RELOAD, &[table.into()], &[]),
+            Record::Notice(ref notice) => {
+                put(tag::NOTICE, &[], &[&serde_json::to_vec(&**notice).expect("a notice is plain data")]);
+            }
+            Record::Memo { table, position, text } => {
+                put(tag::MEMO, &[table.into(), position.major, position.minor], &[text.as_bytes()])
+            }
             Record::End => put(tag::END, &[], &[]),
             Record::Rollback => unreachable!("a rollback is the start of a new file"),
         }
@@ -210,7 +233,13 @@ impl<'a> Record<'a> {
             tag::TRUNCATE => Record::Truncate { table: table(input)? },
             tag::LOAD => Record::Load { table: table(input)? },
             tag::RELOAD => Record::Reload { table: table(input)? },
-            tag::TABLE => Record::Table(definition(take_counted(input)?)?),
+            tag::TABLE => Record::Table(json(input, TableDef::is_sound)?),
+            tag::NOTICE => Record::Notice(json(input, Notice::is_sound)?),
+            tag::MEMO => Record::Memo {
+                table: table(input)?,
+                position: position(input)?,
+                text: str::from_utf8(take_counted(input)?).map_err(|_| Malformed)?,
+            },
             tag::END => Record::End,
             _ => return Err(Malformed),
         })
@@ -226,8 +255,6 @@ fn position(input: &mut &[u8]) -> Result<Position, Malformed> {
     Ok(Position { major: take_varint(input)?, minor: take_varint(input)? })
 }
 
-fn definition(json: &[u8]) -> Result<Arc<TableDef>, Malformed> {
-    let table: TableDef = serde_json::from_slice(json).map_err(|_| Malformed)?;
-    let key_is_sound = table.key.iter().all(|&column| column < table.columns.len());
-    key_is_sound.then(|| Arc::new(table)).ok_or(Malformed)
+fn json<T: DeserializeOwned>(input: &mut &[u8], is_sound: fn(&T) -> bool) -> Result<Arc<T>, Malformed> {
+    serde_json::from_slice(take_counted(input)?).ok().filter(is_sound).map(Arc::new).ok_or(Malformed)
 }

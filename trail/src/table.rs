@@ -80,6 +80,10 @@ impl TableDef {
         0..self.columns.partition_point(|column| !column.is_token())
     }
 
+    pub(crate) fn is_sound(&self) -> bool {
+        self.key.iter().all(|&column| column < self.columns.len())
+    }
+
     /// A table with no id and no key, such as a query's result.
     pub fn of_columns(name: TableName, columns: Vec<Column>) -> TableDef {
         TableDef { id: 0, name, columns, computed: vec![], key: vec![], before_image: BeforeImage::Key }
@@ -229,4 +233,19 @@ pub enum Affinity {
     /// INTEGER and NUMERIC affinity, which store alike.
     Numeric,
     Real,
+}
+
+impl Affinity {
+    /// That of a declared type: SQLite's rules, in its order.
+    pub fn of(declared: &str, is_strict: bool) -> Affinity {
+        let declared = declared.to_ascii_uppercase();
+        let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+        match () {
+            () if has(&["INT"]) => Affinity::Numeric,
+            () if has(&["CHAR", "CLOB", "TEXT"]) => Affinity::Text,
+            () if has(&["BLOB"]) || declared.is_empty() || (is_strict && declared == "ANY") => Affinity::None,
+            () if has(&["REAL", "FLOA", "DOUB"]) => Affinity::Real,
+            () => Affinity::Numeric,
+        }
+    }
 }

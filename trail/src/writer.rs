@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::file::{FRAME_HEAD, Frames, seal};
 use crate::location::write_mark;
+use crate::memos::Memos;
 use crate::{Disk, DiskFile, Error, Header, LastCommit, Location, Place, Record, TableDef, TableId};
 
 pub const DEFAULT_FILE_BYTES: u64 = 500 << 20;
@@ -29,6 +30,9 @@ pub struct Writer {
     file_bytes: u64,
     frame: Vec<u8>,
     tables: BTreeMap<TableId, Arc<TableDef>>,
+    memos: Memos,
+    /// How much of the current file only repeats what earlier ones said.
+    carried: u64,
 }
 
 impl Writer {
@@ -46,7 +50,8 @@ impl Writer {
         if !mark.try_lock().map_err(Error::io(&mark_path))? {
             return Err(Error::Locked { path: prefix.to_owned() });
         }
-        let header = recover(&*disk, &location)?.unwrap_or_else(|| first_header(source));
+        let mut memos = Memos::default();
+        let header = recover(&*disk, &location, &mut memos)?.unwrap_or_else(|| first_header(source));
         if header.source != source {
             return Err(Error::OtherSource {
                 path: prefix.to_owned(),
@@ -54,7 +59,7 @@ impl Writer {
                 found: source.into(),
             });
         }
-        Ok(Writer { mark: Some(mark), file_bytes, ..Writer::new(disk, location, header) })
+        Ok(Writer { mark: Some(mark), file_bytes, memos, ..Writer::new(disk, location, header) })
     }
 
     /// Starts a single file, in place of any other at `path`.
@@ -81,6 +86,8 @@ impl Writer {
             file_bytes: u64::MAX,
             frame,
             tables,
+            memos: Memos::default(),
+            carried: 0,
         }
     }
 
@@ -92,6 +99,11 @@ impl Writer {
     /// The last commit written, by this writer or an earlier one. It is durable after [`Self::sync`].
     pub fn last_commit(&self) -> Option<&LastCommit> {
         self.header.last_commit.as_ref()
+    }
+
+    /// The latest [`Record::Memo`] of each table, as of that commit.
+    pub fn memos(&self) -> Vec<String> {
+        self.memos.settled()
     }
 
     /// Makes sure that there is a file, as the first record would.
@@ -113,7 +125,9 @@ impl Writer {
                 let end =
                     Place { sequence: self.header.sequence, offset: self.written + self.frame.len() as u64 };
                 note_commit(&mut self.header, end, *position, restart);
+                self.memos.commit(*position);
             }
+            Record::Memo { table, position, text } => self.memos.note(*table, *position, text),
             _ => {}
         }
         if self.frame.len() >= FRAME_BYTES { self.flush() } else { Ok(()) }
@@ -127,7 +141,7 @@ impl Writer {
         self.written += self.frame.len() as u64;
         self.frame.truncate(FRAME_HEAD);
         self.frame.shrink_to(2 * FRAME_BYTES);
-        if self.written >= self.file_bytes { self.close_file() } else { Ok(()) }
+        if self.written - self.carried >= self.file_bytes { self.close_file() } else { Ok(()) }
     }
 
     fn close_file(&mut self) -> Result<(), Error> {
@@ -152,6 +166,7 @@ impl Writer {
         self.flush()?;
         self.close_file()?;
         self.header.continues = false;
+        self.memos.abandon();
         self.start_file()
     }
 
@@ -183,14 +198,22 @@ impl Writer {
         self.location.file(self.header.sequence)
     }
 
-    /// Every file opens with the definitions in force, so that it can be read alone.
+    /// Every file opens with the definitions in force, so that it can be read alone, and is published with the
+    /// memos, so that the last one has them all.
     fn start_file(&mut self) -> Result<(), Error> {
-        let (path, start) = (self.path(), self.header.encode()?);
+        let (path, mut start) = (self.path(), self.header.encode()?);
+        let mut memos = vec![0; FRAME_HEAD];
+        self.memos.records().for_each(|memo| memo.encode(&mut memos));
+        if memos.len() > FRAME_HEAD {
+            seal(&mut memos)?;
+            start.extend(memos);
+        }
         self.file = Some(self.disk.publish(&path, &start).map_err(Error::io(&path))?);
         self.written = start.len() as u64;
         for table in self.tables.values() {
             Record::Table(Arc::clone(table)).encode(&mut self.frame);
         }
+        self.carried = self.written + (self.frame.len() - FRAME_HEAD) as u64;
         Ok(())
     }
 }
@@ -214,17 +237,23 @@ fn note_commit(header: &mut Header, end: Place, position: crate::Position, resta
 }
 
 /// Reads and syncs the trail's last file, and returns the header for the one after it.
-fn recover(disk: &dyn Disk, location: &Location) -> Result<Option<Header>, Error> {
+fn recover(disk: &dyn Disk, location: &Location, memos: &mut Memos) -> Result<Option<Header>, Error> {
     let mark = location.durable_mark(disk)?;
     let newest = location.sequences(disk)?.last().copied().max(mark.map(|mark| mark.sequence));
     let Some(sequence) = newest else { return Ok(None) };
     let (mut header, mut frames) = Frames::open(disk, location, sequence)?
         .ok_or_else(|| Error::Missing { path: location.file(sequence) })?;
     while frames.has_record() || frames.advance()? {
-        if let (Record::Commit { position, restart }, offsets) = frames.record()? {
-            note_commit(&mut header, Place { sequence, offset: offsets.end }, position, restart);
+        match frames.record()? {
+            (Record::Commit { position, restart }, offsets) => {
+                note_commit(&mut header, Place { sequence, offset: offsets.end }, position, restart);
+                memos.commit(position);
+            }
+            (Record::Memo { table, position, text }, _) => memos.note(table, position, text),
+            _ => {}
         }
     }
+    memos.abandon();
     let end = frames.offset();
     if mark > Some(Place { sequence, offset: end }) {
         return Err(frames.damage_at(end));

@@ -2,24 +2,29 @@
 //!
 //! All calls block. Names are quoted and values bound in every statement.
 
+mod alter;
 mod check;
 mod error;
 mod lookup;
+mod naming;
 mod retry;
-mod script;
 mod source;
 pub mod sql;
 mod statement;
 mod target;
+mod tracking;
 
+pub use alter::{Declared, Dialect, Phrasing};
 pub use check::{Finding, Level};
 pub use error::{Class, Error, Result, Violation};
 pub use lookup::{Lookups, look_up};
+pub use naming::{Naming, letter_case_of};
 pub use retry::{Outage, held_up, persist};
-pub use script::{Script, TableScript};
 pub use source::{Capture, CaptureSpec, LogOptions, RecordSink, RowSink, Snapshot, Source, container_of};
 pub use statement::{KeyKind, Shape, Statement, Verb};
 pub use target::{Answer, IfMissing, State, Target, TargetOptions, TargetTable};
+pub use tracking::{Drift, Drifts, Profile, Tracker, reinterpretation};
+pub use trail::{Script, TableScript};
 
 /// Finds the database that a login means.
 pub type Connect<'a> = &'a dyn Fn(&params::Login) -> Result<std::sync::Arc<dyn Database>>;

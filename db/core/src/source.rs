@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use trail::{LastCommit, Position, Record, TableDef, TableName};
+use trail::{LastCommit, Position, Record, TableDef, TableId, TableName};
 
-use crate::{Finding, Result, Script};
+use crate::{Drifts, Finding, Result, Script, Tracker};
 
 pub type RowSink<'a> = &'a mut dyn FnMut(&[u8]) -> Result;
 pub type RecordSink<'a> = &'a mut dyn FnMut(&Record<'_>) -> Result;
@@ -18,6 +18,9 @@ pub struct CaptureSpec {
     /// A PostgreSQL publication that the DBA made.
     pub publication: Option<String>,
     pub log: LogOptions,
+    /// Tables that an earlier run captured. They stay captured, whatever they are called by now.
+    pub known: Vec<TableId>,
+    pub drifts: Option<Drifts>,
 }
 
 /// For a source that keeps nothing for a capture, and whose log shows transactions before they commit.
@@ -108,6 +111,8 @@ pub trait Capture: Send {
 
     /// A position at or after every commit so far, which [`Self::passed`] is sure to reach.
     fn present(&mut self) -> Result<Position>;
+
+    fn tracker(&mut self) -> &mut dyn Tracker;
 
     /// Lets the source forget everything up to `commit`, which must be durable in the trail.
     fn acknowledge(&mut self, commit: &LastCommit) -> Result;

@@ -1,9 +1,9 @@
 //! What a target does: describe and create tables, apply statements, and commit them together with
 //! the state that says how far it has got.
 
-use trail::{TableDef, TableName, Value};
+use trail::{Column, TableDef, TableName, Value};
 
-use crate::{Error, Finding, Result, Script, Statement};
+use crate::{Error, Finding, Phrasing, Result, Script, Statement};
 
 #[derive(Clone, Debug)]
 pub struct TargetOptions {
@@ -99,6 +99,11 @@ pub trait Target: Send {
     /// The statements that create tables of another engine here. What is left out are the values that a
     /// column could not hold.
     fn script(&self, tables: &[TableDef]) -> Result<Script>;
+
+    /// The type that [`Self::script`] gives such a column.
+    fn type_name(&self, column: &Column, is_key: bool) -> Result<String>;
+
+    fn phrasing(&self) -> Phrasing;
 
     fn begin(&mut self) -> Result;
 

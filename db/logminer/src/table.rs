@@ -137,7 +137,7 @@ impl Catalog {
         self.named.get(name).into_iter().flatten().map(|&slot| self.latest(slot))
     }
 
-    fn by_name(&self, owner: &str, name: &str) -> Option<&Layout> {
+    pub fn by_name(&self, owner: &str, name: &str) -> Option<&Layout> {
         self.namesakes(name).find(|layout| layout.def.name.schema == owner)
     }
 

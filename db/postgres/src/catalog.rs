@@ -1,11 +1,13 @@
 //! What the system catalogs say of tables. These queries take no lock on them.
 
-use db::sql::qualified;
+use std::collections::HashMap;
+
+use db::sql::{joined, qualified};
 use db::{Error, Finding, Result};
-use trail::{BeforeImage, Column, TableDef, TableName};
+use trail::{BeforeImage, Column, TableDef, TableId, TableName};
 
 use crate::types;
-use crate::wire::{Connection, number};
+use crate::wire::{Connection, garbled, number};
 
 /// Looks through any domains on `a.atttypid`, giving `base.oid` and `base.modifier`.
 pub const BASE_TYPE: &str = "
@@ -73,44 +75,64 @@ pub fn tables(connection: &mut Connection, with_partitions: bool) -> Result<Vec<
 pub fn find(connection: &mut Connection, name: &TableName) -> Result<String> {
     let sql = "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2";
     let found = connection.query(sql, &[&name.schema, &name.table])?.pop();
-    found.map(|[oid]| oid).ok_or_else(|| Error::fatal(format!("table {name} does not exist")))
+    found.map(|[oid]| oid).ok_or_else(|| absent(name))
+}
+
+fn absent(name: &TableName) -> Error {
+    Error::fatal(format!("table {name} does not exist"))
+}
+
+pub fn oid_array(oids: &[u32]) -> String {
+    format!("{{{}}}", joined(oids, ","))
+}
+
+/// The oids of those of the tables that exist.
+pub fn find_all(connection: &mut Connection, names: &[TableName]) -> Result<Vec<TableId>> {
+    let sql = "SELECT c.oid FROM json_to_recordset($1::json) AS t(schema name, \"table\" name)
+               JOIN pg_namespace n ON nspname = t.schema JOIN pg_class c ON relnamespace = n.oid AND relname = t.table";
+    let names = serde_json::to_string(names).expect("names are plain data");
+    connection.query(sql, &[&names])?.into_iter().map(|[oid]| number(&oid)).collect()
 }
 
 pub fn describe(connection: &mut Connection, name: &TableName) -> Result<Table> {
-    let oid = find(connection, name)?;
-    describe_oid(connection, &oid, name)
+    let oid = number(&find(connection, name)?)?;
+    describe_all(connection, &[oid])?.remove(&oid).ok_or_else(|| absent(name))
 }
 
-/// A table that has been dropped has no columns.
-pub fn describe_oid(connection: &mut Connection, oid: &str, name: &TableName) -> Result<Table> {
-    let sql = "SELECT relkind, relreplident FROM pg_class WHERE oid = $1";
-    let [kind, identity] = connection.query(sql, &[oid])?.pop().unwrap_or_default();
-    let before_image = if identity == "f" { BeforeImage::Full } else { BeforeImage::Key };
-    let def = TableDef {
-        id: number(oid)?,
-        name: name.clone(),
-        columns: vec![],
-        computed: vec![],
-        key: vec![],
-        before_image,
-    };
-    let mut table = Table { def, is_partitioned: kind == "p", details: Vec::new(), unique_keys: Vec::new() };
-    add_columns(connection, oid, &mut table)?;
-    add_keys(connection, oid, &mut table)?;
-    Ok(table)
+/// Those of the tables that exist.
+pub fn describe_all(connection: &mut Connection, oids: &[TableId]) -> Result<HashMap<TableId, Table>> {
+    let sql = "SELECT c.oid, nspname, relname, relkind, relreplident FROM pg_class c
+               JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ($1::oid[])";
+    let (oids, mut tables) = (oid_array(oids), HashMap::new());
+    for [oid, schema, table, kind, identity] in connection.query(sql, &[&oids])? {
+        let before_image = if identity == "f" { BeforeImage::Full } else { BeforeImage::Key };
+        let def = TableDef {
+            id: number(&oid)?,
+            before_image,
+            ..TableDef::of_columns(TableName { schema, table }, vec![])
+        };
+        tables.insert(
+            def.id,
+            Table { def, is_partitioned: kind == "p", details: Vec::new(), unique_keys: Vec::new() },
+        );
+    }
+    add_columns(connection, &oids, &mut tables)?;
+    add_keys(connection, &oids, &mut tables)?;
+    Ok(tables)
 }
 
-fn add_columns(connection: &mut Connection, oid: &str, table: &mut Table) -> Result {
+fn add_columns(connection: &mut Connection, oids: &str, tables: &mut HashMap<TableId, Table>) -> Result {
     let sql = format!(
-        "SELECT attnum, attname, format_type(atttypid, atttypmod), attnotnull, attgenerated, attidentity,
+        "SELECT attrelid, attnum, attname, format_type(atttypid, atttypmod), attnotnull, attgenerated, attidentity,
                 base.oid, base.modifier, format_type(base.oid, -1),
                 (SELECT min(format('OPERATOR(%s.=)', oprnamespace::regnamespace)) FROM pg_operator
                  WHERE oprname = '=' AND oprleft = base.oid AND oprright = base.oid)
-         FROM pg_attribute a, {BASE_TYPE} WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+         FROM pg_attribute a, {BASE_TYPE} WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2"
     );
-    for [id, name, native, not_null, generated, identity, base, modifier, cast, equals] in
-        connection.query(&sql, &[oid])?
+    for [oid, id, name, native, not_null, generated, identity, base, modifier, cast, equals] in
+        connection.query(&sql, &[oids])?
     {
+        let table = tables.get_mut(&number(&oid)?).ok_or_else(garbled)?;
         let data_type = types::neutral(number(&base)?, number(&modifier)?);
         let column = Column {
             id: number(&id)?,
@@ -133,14 +155,15 @@ fn add_columns(connection: &mut Connection, oid: &str, table: &mut Table) -> Res
 
 /// A deferrable index is no key: rows may share its values until their transaction ends. Nor is one
 /// over a generated column, which rows do not carry.
-fn add_keys(connection: &mut Connection, oid: &str, table: &mut Table) -> Result {
+fn add_keys(connection: &mut Connection, oids: &str, tables: &mut HashMap<TableId, Table>) -> Result {
     let sql = format!(
-        "SELECT {INDEX_KEY}, CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END
+        "SELECT indrelid, {INDEX_KEY}, CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END
          FROM pg_index i JOIN pg_class c ON c.oid = indrelid
-         WHERE indrelid = $1 AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL
+         WHERE indrelid = ANY ($1::oid[]) AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL
          ORDER BY indisprimary DESC, indnkeyatts, indexrelid"
     );
-    for [numbers, identifies] in connection.query(&sql, &[oid])? {
+    for [oid, numbers, identifies] in connection.query(&sql, &[oids])? {
+        let table = tables.get_mut(&number(&oid)?).ok_or_else(garbled)?;
         let position = |id: &str| table.def.columns.iter().position(|column| Ok(column.id) == id.parse());
         if let Some(key) = numbers.split(' ').map(position).collect::<Option<Vec<usize>>>() {
             if identifies == "t" {

@@ -50,19 +50,6 @@ pub fn tables(connection: &Connection) -> Result<Vec<TableName>> {
     Ok(connection.column::<String>(sql, [])?.into_iter().map(|table| TableName::new(SCHEMA, table)).collect())
 }
 
-/// SQLite's rules, in its order.
-fn affinity(declared: &str, is_strict: bool) -> Affinity {
-    let declared = declared.to_ascii_uppercase();
-    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
-    match () {
-        () if has(&["INT"]) => Affinity::Numeric,
-        () if has(&["CHAR", "CLOB", "TEXT"]) => Affinity::Text,
-        () if has(&["BLOB"]) || declared.is_empty() || (is_strict && declared == "ANY") => Affinity::None,
-        () if has(&["REAL", "FLOA", "DOUB"]) => Affinity::Real,
-        () => Affinity::Numeric,
-    }
-}
-
 pub fn describe(connection: &Connection, name: &str) -> Result<Table> {
     let sql = "SELECT wr, strict FROM pragma_table_list(?1) WHERE schema = 'main' AND type = 'table'";
     let found = connection.rows::<(bool, bool)>(sql, [name])?.pop();
@@ -85,7 +72,7 @@ pub fn describe(connection: &Connection, name: &str) -> Result<Table> {
         let column = Column {
             id,
             name,
-            data_type: DataType::Dynamic { affinity: affinity(&native, is_strict) },
+            data_type: DataType::Dynamic { affinity: Affinity::of(&native, is_strict) },
             native,
             nullable,
             storage: trail::Storage::Plain,

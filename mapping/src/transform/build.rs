@@ -48,6 +48,13 @@ fn defaults(source: &TableDef, defaults: &Defaults) -> Result<Vec<usize>, Error>
     Ok(source.data_columns().filter(|index| listed.contains(index) == keeps_listed).collect())
 }
 
+/// What a TABLE calls a table that it takes.
+pub fn name_in_trail(statement: &params::Table, name: &TableName) -> TableName {
+    let Some(target) = &statement.target else { return name.clone() };
+    let schema = target.schema.as_ref().map_or(name.schema.clone(), |schema| schema.fill(&name.schema));
+    TableName::new(schema, target.table.fill(&name.table))
+}
+
 impl Transform {
     /// For an extract or a pump. `None` if the statement changes nothing.
     pub fn of_table(
@@ -62,8 +69,8 @@ impl Transform {
         let compiler = Compiler { table: source, lookups: &mapping.lookups };
         let copy = |index: usize| (source.columns[index].clone(), Output::Copy(index));
         let mut columns: Vec<_> = defaults(source, &mapping.defaults)?.into_iter().map(copy).collect();
-        let last_id = source.data_columns().map(|index| source.columns[index].id).max().unwrap_or(0);
-        for ((name, value), id) in mapping.columns.iter().zip(last_id + 1..) {
+        // These ids are not those of any column that the table gains later.
+        for ((name, value), id) in mapping.columns.iter().zip(1 << 31..) {
             let place = columns.iter().position(|(column, _)| name.matches(&column.name));
             let name = place.map_or_else(|| name.fill(""), |place| columns[place].0.name.clone());
             let (column, made) = output(source, compiler.compile(value)?, &name, |node| {
@@ -86,16 +93,7 @@ impl Transform {
                 Output::Computed(compiled),
             ));
         }
-        let name = target.as_ref().map_or_else(
-            || source.name.clone(),
-            |target| {
-                let schema = target
-                    .schema
-                    .as_ref()
-                    .map_or(source.name.schema.clone(), |schema| schema.fill(&source.name.schema));
-                TableName::new(schema, target.table.fill(&source.name.table))
-            },
-        );
+        let name = name_in_trail(statement, &source.name);
         let transform = Transform::assemble(source, name, columns, mapping, false)?;
         if !is_load && transform.changes_rows() && transform.def.key.is_empty() && !source.key.is_empty() {
             return Err(Error::KeyLeftOut { table: source.name.to_string() });

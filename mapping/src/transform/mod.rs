@@ -13,6 +13,7 @@ use params::{ByOperation, Operations};
 use trail::TableDef;
 
 pub use apply::{Change, Workspace};
+pub use build::name_in_trail;
 
 use crate::Query;
 use crate::expression::{Compiled, Node};

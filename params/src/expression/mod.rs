@@ -72,6 +72,12 @@ pub enum Operator {
 }
 
 impl Expression {
+    pub(crate) fn has_part(&self, is_wanted: fn(&Expression) -> bool) -> bool {
+        let mut has = false;
+        self.walk(&mut |part| has |= is_wanted(part));
+        has
+    }
+
     /// Visits it and everything in it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expression)) {
         visit(self);

@@ -1,6 +1,7 @@
 //! How each parameter that takes arguments is read.
 
 mod clauses;
+pub mod ddl;
 pub mod errors;
 pub mod files;
 pub mod login;

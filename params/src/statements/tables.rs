@@ -6,7 +6,7 @@ use crate::draft::Draft;
 use crate::keywords::Role;
 use crate::mapping::*;
 use crate::name::Qualified;
-use crate::{Expression, Name, Pattern};
+use crate::{Name, Pattern};
 
 /// GoldenGate's clauses of TABLE and MAP that Trailgate does not have.
 #[rustfmt::skip]
@@ -53,6 +53,11 @@ pub fn source_catalog(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
     Ok(())
 }
 
+pub fn default_schema(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
+    draft.default_schema = Some(arguments.name::<Name>("a schema name")?.fill(""));
+    Ok(())
+}
+
 pub fn table(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
     let Qualified { catalog, pattern } = source_name(draft, arguments)?;
     reach(draft, catalog, arguments)?;
@@ -94,25 +99,13 @@ pub fn table(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
             .mistake("a QUERY takes no SQLPREDICATE")
             .help("put the condition in the query"));
     }
-    if has_counter(&table.mapping) || table.tokens.iter().any(|(_, value)| uses_counter(value)) {
+    if table.mapping.has_counter() || table.tokens.iter().any(|(_, value)| value.has_part(is_counter)) {
         return Err(arguments
             .mistake("@SEQUENCE commits with a target's rows")
             .help("move it to the replicat's MAP"));
     }
     draft.tables.push(table);
     Ok(())
-}
-
-fn uses_counter(expression: &Expression) -> bool {
-    let mut uses = false;
-    expression.walk(&mut |part| uses |= matches!(part, Expression::Sequence(_)));
-    uses
-}
-
-fn has_counter(mapping: &Mapping) -> bool {
-    let conditions = mapping.filters.iter().map(|filter| &filter.condition);
-    let bound = mapping.lookups.iter().flat_map(|lookup| &lookup.values);
-    mapping.columns.iter().map(|(_, value)| value).chain(conditions).chain(bound).any(uses_counter)
 }
 
 fn predicate(arguments: &mut Arguments) -> Outcome<String> {
@@ -153,7 +146,7 @@ pub fn map(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
 fn as_exceptions(map: &mut Map, arguments: &Arguments) -> Outcome {
     (map.mapping.operations, map.handle_collisions) =
         (Operations { insert_all_records: true, ..Operations::default() }, false);
-    match has_counter(&map.mapping) || !map.mapping.lookups.is_empty() || !map.mapping.filters.is_empty() {
+    match map.mapping.has_counter() || !map.mapping.lookups.is_empty() || !map.mapping.filters.is_empty() {
         true => Err(arguments.mistake("a map of exceptions takes no SQLEXEC, @SEQUENCE, WHERE or FILTER")),
         false => Ok(()),
     }

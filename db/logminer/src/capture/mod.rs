@@ -367,6 +367,10 @@ impl Capture for RedoCapture {
         self.miner.nudge().map(|()| Position::new(self.goal).last())
     }
 
+    fn tracker(&mut self) -> &mut dyn db::Tracker {
+        self
+    }
+
     /// Oracle keeps its logs for as long as the DBA says.
     fn acknowledge(&mut self, _: &LastCommit) -> Result {
         Ok(())
@@ -374,5 +378,28 @@ impl Capture for RedoCapture {
 
     fn close(self: Box<Self>) -> Result {
         Ok(())
+    }
+}
+
+/// The redo has each DDL statement, so a table's next definition comes by itself. No table can join a capture
+/// that is under way, which has passed over the rows of its open transactions.
+impl db::Tracker for RedoCapture {
+    fn admit(&mut self, tables: &[trail::TableName]) -> Result<Vec<db::Profile>> {
+        let captured = tables.iter().filter_map(|name| self.catalog.by_name(&name.schema, &name.table));
+        Ok(captured.map(|layout| db::Profile::of(layout.table.def.clone())).collect())
+    }
+
+    fn track(&mut self, _: &db::Profile) -> Result {
+        Ok(())
+    }
+
+    fn untrack(&mut self, _: trail::TableId) {}
+
+    fn review(&mut self) -> Result<Option<Vec<trail::TableName>>> {
+        Ok(None)
+    }
+
+    fn waits_for_snapshots(&mut self) -> Result<bool> {
+        Ok(false)
     }
 }

@@ -58,6 +58,7 @@ pub struct Syntax {
     /// Comes before a table's name.
     pub analyze: Option<&'static str>,
     pub is_key_built_late: bool,
+    pub alters_like: db::Dialect,
 }
 
 /// How a statement reaches many rows at once, and just one of several identical ones.
@@ -174,6 +175,7 @@ impl Syntax {
             any_row: "SELECT COUNT(*) FROM ?",
             analyze: None,
             is_key_built_late: false,
+            alters_like: db::Dialect::Standard,
         }
     }
 

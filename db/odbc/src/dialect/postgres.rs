@@ -82,6 +82,7 @@ impl Postgres {
             any_row: "SELECT 1 FROM ? LIMIT 1",
             analyze: Some("ANALYZE"),
             is_key_built_late: true,
+            alters_like: db::Dialect::Postgres,
             ..Syntax::standard("PostgreSQL through ODBC", "public")
         })
     }

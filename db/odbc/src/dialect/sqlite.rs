@@ -46,6 +46,7 @@ impl Sqlite {
             inserts_together: 64,
             joins: Joins::Address("_rowid_"),
             or_abort: " OR ABORT",
+            alters_like: db::Dialect::Sqlite,
             ..Syntax::standard("SQLite through ODBC", "main")
         })
     }

@@ -160,6 +160,15 @@ impl Target for OdbcTarget {
         script::script(&*self.session.dialect, tables)
     }
 
+    fn type_name(&self, column: &trail::Column, is_key: bool) -> Result<String> {
+        Ok(self.session.dialect.new_type(column, is_key)?.0)
+    }
+
+    fn phrasing(&self) -> db::Phrasing {
+        let syntax = self.session.dialect.syntax();
+        db::Phrasing { dialect: syntax.alters_like, quotes: syntax.quotes, has_schemas: syntax.has_schemas }
+    }
+
     fn begin(&mut self) -> Result {
         self.session.connection.begin()
     }

@@ -64,6 +64,10 @@ fn table_script(table: &TableDef, left_out: &mut Vec<String>) -> TableScript {
     }
 }
 
+pub fn type_name(column: &Column, is_key: bool) -> String {
+    type_of(column, is_key.then_some(KEY_BYTES)).0
+}
+
 /// The type to create, and the values that it cannot hold. A key's column has `key_bytes`, and is no LOB.
 fn type_of(column: &Column, key_bytes: Option<u32>) -> (String, Option<&'static str>) {
     let name = match (column.data_type, column.storage) {

@@ -116,6 +116,14 @@ impl Target for OracleTarget {
         create::script(tables, self.session.version)
     }
 
+    fn type_name(&self, column: &trail::Column, is_key: bool) -> Result<String> {
+        Ok(create::type_name(column, is_key))
+    }
+
+    fn phrasing(&self) -> db::Phrasing {
+        db::Phrasing::of(db::Dialect::Oracle)
+    }
+
     fn begin(&mut self) -> Result {
         self.is_in_transaction = true;
         Ok(())

@@ -1,12 +1,13 @@
 //! What Trailgate leaves on a source: a slot and a publication for each capture. `detach` removes
 //! them, and with the last one puts back the replica identities.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use db::sql::{identifier, list, literal, qualified};
+use db::sql::{identifier, list, literal};
 use db::{CaptureSpec, Result};
+use trail::TableId;
 
+use crate::catalog;
 use crate::wire::{Connection, code};
 
 /// The comment that tells our publications from a DBA's with a like name.
@@ -62,25 +63,47 @@ pub fn publish(connection: &mut Connection, capture: &CaptureSpec) -> Result<Str
         return Ok(theirs.clone());
     }
     let name = own_publication(&capture.name);
-    let tables = list(capture.tables.iter().map(|table| format!("ONLY {}", qualified(table))));
-    let published = connection
-        .query("SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname = $1", &[&name])?;
-    let wanted: BTreeSet<_> =
-        capture.tables.iter().map(|table| [table.schema.clone(), table.table.clone()]).collect();
+    let tables = [catalog::find_all(connection, &capture.tables)?, capture.known.clone()].concat();
     if !connection.ask("SELECT true FROM pg_publication WHERE pubname = $1", &[&name])? {
         // From version 18, updates fail if a replica identity holds a generated column that is not published.
         let generated =
             if connection.major_version() >= 18 { ", publish_generated_columns = stored" } else { "" };
         let options = format!("publish_via_partition_root = true{generated}");
-        let create = format!("CREATE PUBLICATION {} FOR TABLE {tables} WITH ({options})", identifier(&name));
+        let create = format!("CREATE PUBLICATION {} WITH ({options})", identifier(&name));
         alter(
             connection,
             &[create, format!("COMMENT ON PUBLICATION {} IS {}", identifier(&name), literal(OURS))],
         )?;
-    } else if wanted != published.into_iter().collect() {
-        alter(connection, &[format!("ALTER PUBLICATION {} SET TABLE {tables}", identifier(&name))])?;
     }
-    Ok(name)
+    let sql = "SELECT prrelid::regclass FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
+               WHERE pubname = $1 AND prrelid <> ALL ($2::oid[])";
+    amend(connection, &name, "DROP", sql, &tables)?;
+    add_tables(connection, &name, &tables).map(|()| name)
+}
+
+pub fn add_tables(connection: &mut Connection, publication: &str, tables: &[TableId]) -> Result {
+    let sql = "SELECT oid::regclass FROM pg_class c WHERE oid = ANY ($2::oid[]) AND NOT EXISTS (
+                   SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1 AND prrelid = c.oid)";
+    amend(connection, publication, "ADD", sql, tables)
+}
+
+/// Adds or drops the tables that `sql` names, given the publication and `tables`.
+fn amend(
+    connection: &mut Connection,
+    publication: &str,
+    verb: &str,
+    sql: &str,
+    tables: &[TableId],
+) -> Result {
+    let names = connection.query::<1>(sql, &[publication, &catalog::oid_array(tables)])?;
+    let names = list(names.iter().map(|[name]| format!("ONLY {name}")));
+    match names.is_empty() {
+        true => Ok(()),
+        false => alter(
+            connection,
+            &[format!("ALTER PUBLICATION {} {verb} TABLE {names}", identifier(publication))],
+        ),
+    }
 }
 
 pub fn captures(connection: &mut Connection) -> Result<Vec<String>> {

@@ -8,17 +8,16 @@ use std::time::{Duration, Instant};
 
 use bytes::{Buf, BufMut};
 use db::sql::{identifier, literal};
-use db::{Capture, CaptureSpec, Error, RecordSink, Result};
-use trail::{LastCommit, Position, TableName};
+use db::{Capture, CaptureSpec, Error, RecordSink, Result, Tracker};
+use trail::{LastCommit, Position};
 
 use super::pgoutput::Decoder;
+use super::tracker::PostgresTracker;
 use super::{PostgresSource, attachment};
-use crate::catalog;
-use crate::wire::{Connection, from_server, garbled, lsn, lsn_text, number};
+use crate::wire::{Connection, from_server, garbled, lsn, lsn_text};
 
 const IDLE_WAIT: Duration = Duration::from_millis(100);
 const STATUS_EVERY: Duration = Duration::from_secs(10);
-const CENSUS_EVERY: Duration = Duration::from_secs(5);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The server sends each message on its own, and a TCP packet for each costs it more than decoding does.
@@ -39,9 +38,6 @@ pub struct PostgresCapture {
     acknowledged: u64,
     last_status: Instant,
     should_pause: bool,
-    /// The oids of the tables, as an array constant, and their names.
-    tables: (String, Vec<TableName>),
-    last_census: Instant,
 }
 
 fn restart_lsn(commit: &LastCommit) -> Result<u64> {
@@ -94,34 +90,14 @@ impl PostgresCapture {
         stream.command::<1>(DECODING_MEMORY)?;
         attachment::when_slot_is_free(|| stream.command::<0>(&command))?;
         stream.set_read_timeout(Some(IDLE_WAIT))?;
-        connection.command::<0>("SET synchronous_commit = local")?;
-        let oids = capture
-            .tables
-            .iter()
-            .map(|table| catalog::find(&mut connection, table))
-            .collect::<Result<Vec<_>>>()?;
-        let tables = (format!("{{{}}}", oids.join(",")), capture.tables.clone());
-        let decoder = Decoder::new(connection, start);
+        let decoder = Decoder::new(PostgresTracker::new(connection, capture, publication)?, start);
         Ok(PostgresCapture {
             stream,
             decoder,
             acknowledged: start,
             last_status: Instant::now(),
             should_pause: false,
-            tables,
-            last_census: Instant::now(),
         })
-    }
-
-    /// The log says nothing of a dropped table, and one made again under its name is not published.
-    fn notice_drops(&mut self) -> Result {
-        self.last_census = Instant::now();
-        let sql = "SELECT number - 1 FROM unnest($1::oid[]) WITH ORDINALITY t(id, number)
-                   WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = id) LIMIT 1";
-        let Some([index]) = self.decoder.catalog.query(sql, &[&self.tables.0])?.pop() else { return Ok(()) };
-        let table = self.tables.1.get(number::<usize>(&index)?).ok_or_else(garbled)?;
-        Err(Error::fatal(format!("{table} was dropped on the source"))
-            .with_hint("start again; if it was created anew, its copy must be loaded afresh"))
     }
 
     /// Tells the server what has been read, and what it may forget.
@@ -170,9 +146,7 @@ impl Capture for PostgresCapture {
         }
         self.should_pause =
             !is_ample && self.stream.is_over_tcp() && sent_at.is_some_and(|now| self.decoder.is_behind(now));
-        if self.last_census.elapsed() >= CENSUS_EVERY {
-            self.notice_drops()?;
-        }
+        self.decoder.tracker.settle(self.decoder.restart)?;
         if must_reply { self.send_status() } else { Ok(()) }
     }
 
@@ -183,13 +157,12 @@ impl Capture for PostgresCapture {
             .then(|| (Position::new(restart), restart.to_be_bytes().to_vec()))
     }
 
-    /// Committing a message flushes the log, so the stream also covers commits that were asynchronous.
     fn present(&mut self) -> Result<Position> {
-        let [place] = self
-            .decoder
-            .catalog
-            .query_one("SELECT pg_logical_emit_message(true, 'trailgate', ''::text)", &[])?;
-        Ok(Position::new(lsn(&place)?))
+        self.decoder.tracker.present().map(Position::new)
+    }
+
+    fn tracker(&mut self) -> &mut dyn Tracker {
+        &mut self.decoder.tracker
     }
 
     fn acknowledge(&mut self, commit: &LastCommit) -> Result {

@@ -2,11 +2,14 @@
 
 mod attachment;
 mod capture;
+mod census;
 mod ddl;
+mod history;
 mod identities;
 mod pgoutput;
 mod readiness;
 mod snapshot;
+mod tracker;
 
 use db::{Capture, CaptureSpec, Finding, Result, Script, Snapshot, Source};
 use trail::{LastCommit, TableDef, TableName};

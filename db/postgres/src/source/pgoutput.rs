@@ -3,16 +3,16 @@
 //! A table's columns come from the stream, so each row is read with the columns of its own time. The
 //! catalog adds only what the stream leaves out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Buf;
 use db::{Error, RecordSink, Result};
-use trail::{ABSENT, BeforeImage, Cells, Column, NULL, Position, Record, TableDef, TableId, TableName};
+use trail::{ABSENT, BeforeImage, Cells, NULL, Position, Record, TableDef, TableId, TableName};
 
-use crate::catalog::{self, BASE_TYPE};
+use super::tracker::{Field, Heading, PostgresTracker};
 use crate::types::{self, EPOCH_DAYS, MICROS_PER_DAY};
-use crate::wire::{Connection, garbled, number};
+use crate::wire::garbled;
 
 /// A commit that is older than this when it is sent, or has more rows, is part of a backlog.
 const FRESH_MICROS: i64 = 50_000;
@@ -24,17 +24,23 @@ struct Relation {
     slots: Vec<Option<usize>>,
     /// For each column of `def`: whether an old row's value for it can be believed.
     is_logged: Vec<bool>,
-    /// The message that this was made from. The server repeats it after every VACUUM.
-    message: Vec<u8>,
+    /// For each column of `def` that is an enum: the labels that it is known to have.
+    labels: Vec<Option<HashSet<Vec<u8>>>>,
 }
 
 pub struct Decoder {
-    pub catalog: Connection,
+    pub tracker: PostgresTracker,
     /// Every commit that starts before this place in the log has been emitted.
     pub restart: u64,
     open: Option<Position>,
     commit_time: i64,
     rows: u64,
+    /// The open transaction's id.
+    writer: u32,
+    headings: HashMap<TableId, Heading>,
+    /// The table whose heading was the last message.
+    last_heading: Option<TableId>,
+    /// Each is made from its heading when a change needs it.
     relations: HashMap<TableId, Relation>,
     before: Vec<u8>,
     after: Vec<u8>,
@@ -76,13 +82,26 @@ impl<'a> Fields<'a> {
         self.0.advance(name.count_bytes() + 1);
         Ok(name.to_string_lossy().into_owned())
     }
+
+    fn heading(&mut self) -> Result<Heading> {
+        let (id, name) = (self.word()?, TableName { schema: self.name()?, table: self.name()? });
+        let (is_full, mut fields) = (self.byte()? == b'f', Vec::new());
+        for _ in 0..u16::from_be_bytes(self.take()?) {
+            let (is_key, name) = (self.byte()? & 1 == 1, self.name()?);
+            fields.push(Field { name, is_key, data_type: (self.word()?, self.word()? as i32) });
+        }
+        Ok(Heading { id, name, is_full, fields, follower: None })
+    }
 }
 
 impl Decoder {
-    pub fn new(catalog: Connection, restart: u64) -> Decoder {
+    pub fn new(tracker: PostgresTracker, restart: u64) -> Decoder {
         let relations = HashMap::new();
         Decoder {
-            catalog,
+            tracker,
+            writer: 0,
+            headings: HashMap::new(),
+            last_heading: None,
             restart,
             open: None,
             commit_time: 0,
@@ -117,6 +136,7 @@ impl Decoder {
             b'B' => {
                 let position = Position::new(fields.long()?.saturating_add(1));
                 (self.open, self.commit_time, self.rows) = (Some(position), fields.long()? as i64, 0);
+                (self.writer, self.last_heading) = (fields.word()?, None);
                 sink(&Record::Begin {
                     position,
                     time: self.commit_time.saturating_add(EPOCH_DAYS * MICROS_PER_DAY),
@@ -131,17 +151,23 @@ impl Decoder {
                 })
             }
             b'R' => {
-                let id = fields.word()?;
-                if self.relations.get(&id).is_none_or(|known| known.message != message) {
-                    let relation = self.relation(id, fields, message)?;
-                    sink(&Record::Table(Arc::clone(&relation.def)))?;
-                    self.relations.insert(id, relation);
+                let heading = fields.heading()?;
+                if let Some(previous) =
+                    self.last_heading.replace(heading.id).and_then(|id| self.headings.get_mut(&id))
+                {
+                    previous.follower = Some(heading.id);
                 }
+                self.relations.remove(&heading.id);
+                self.headings.insert(heading.id, heading);
                 Ok(())
             }
             b'T' => {
                 let (count, _options) = (fields.word()?, fields.byte()?);
-                (0..count).try_for_each(|_| sink(&Record::Truncate { table: fields.word()? }))
+                (0..count).try_for_each(|_| {
+                    let table = fields.word()?;
+                    self.headings.get_mut(&table).ok_or_else(garbled)?.follower = None;
+                    self.define(table, sink).and_then(|()| sink(&Record::Truncate { table }))
+                })
             }
             // The names of types and origins.
             b'Y' | b'O' => Ok(()),
@@ -152,75 +178,72 @@ impl Decoder {
     #[inline]
     fn change(&mut self, kind: u8, mut fields: Fields<'_>, sink: RecordSink<'_>) -> Result {
         let table = fields.word()?;
-        let relation = self.relations.get(&table).ok_or_else(garbled)?;
-        let Decoder { before, after, .. } = self;
-        before.clear();
-        after.clear();
-        self.rows += 1;
-        if fields.byte()? != b'N' {
-            relation.row(&mut fields, None, before)?;
-            if kind == b'D' {
-                return sink(&Record::Delete { table, before });
+        (self.rows, self.last_heading) = (self.rows + 1, None);
+        let Decoder { relations, before, after, .. } = self;
+        let read = |relation: &Relation| relation.images(kind, Fields(fields.0), before, after);
+        let is_understood = relations.get(&table).map(read).transpose()? == Some(true);
+        if !is_understood {
+            self.define(table, sink)?;
+            let relation = self.relations.get_mut(&table).ok_or_else(garbled)?;
+            if !relation.images(kind, fields, &mut self.before, &mut self.after)? {
+                // The label has been renamed since, which the tracker has seen.
+                relation.labels.fill(None);
             }
-            fields.byte()?;
         }
-        relation.row(&mut fields, Some(before), after)?;
-        sink(&if kind == b'I' {
-            Record::Insert { table, after }
-        } else {
-            Record::Update { table, before, after }
+        let Decoder { before, after, .. } = self;
+        sink(&match kind {
+            b'I' => Record::Insert { table, after },
+            b'U' => Record::Update { table, before, after },
+            _ => Record::Delete { table, before },
         })
     }
 
-    fn relation(&mut self, id: TableId, mut fields: Fields<'_>, message: &[u8]) -> Result<Relation> {
-        let name = TableName { schema: fields.name()?, table: fields.name()? };
-        let is_full = fields.byte()? == b'f';
-        let today = catalog::describe_oid(&mut self.catalog, &id.to_string(), &name)?;
-        let (mut columns, mut slots, mut key) = (Vec::new(), Vec::new(), Vec::new());
-        for _ in 0..u16::from_be_bytes(fields.take()?) {
-            let (is_key, name, oid, modifier) =
-                (fields.byte()? & 1 == 1, fields.name()?, fields.word()?, fields.word()? as i32);
-            let is_generated = self.catalog.major_version() >= 18
-                && today.def.computed.iter().any(|column| column.name == name);
-            slots.push((!is_generated).then_some(columns.len()));
-            if !is_generated {
-                key.extend(is_key.then_some(columns.len()));
-                let known = today.def.columns.iter().find(|column| column.name == name);
-                columns.push(self.column(name, oid, modifier, known)?);
-            }
-        }
-        if is_full {
-            let position = |&index: &usize| {
-                columns.iter().position(|column| column.name == today.def.columns[index].name)
-            };
-            key = today.def.key.iter().map(position).collect::<Option<_>>().unwrap_or_default();
-        }
-        // A partition logs by its own identity, and may send NULL for all that is not its key.
-        let is_full = is_full && (key.is_empty() || !today.is_partitioned);
-        let is_logged = (0..columns.len()).map(|index| is_full || key.contains(&index)).collect();
-        let before_image = if is_full { BeforeImage::Full } else { BeforeImage::Key };
-        let def = Arc::new(TableDef { id, name, columns, computed: today.def.computed, key, before_image });
-        Ok(Relation { def, slots, is_logged, message: message.to_vec() })
-    }
-
-    fn column(&mut self, name: String, oid: u32, modifier: i32, known: Option<&Column>) -> Result<Column> {
-        let sql = format!(
-            "SELECT format_type(atttypid, atttypmod), base.oid, base.modifier
-             FROM (SELECT $1::oid AS atttypid, $2::int AS atttypmod) a, {BASE_TYPE}"
-        );
-        let [native, base, modifier] =
-            self.catalog.query_one(&sql, &[&oid.to_string(), &modifier.to_string()])?;
-        let data_type = types::neutral(number(&base)?, number(&modifier)?);
-        let (id, nullable) = known.map_or((0, true), |known| (known.id, known.nullable));
-        Ok(Column { id, name, data_type, native, nullable, storage: trail::Storage::Plain })
+    #[cold]
+    fn define(&mut self, table: TableId, sink: RecordSink<'_>) -> Result {
+        let heading = self.headings.get(&table).ok_or_else(garbled)?;
+        let (def, slots) = self.tracker.define(heading, self.writer)?;
+        let is_full = def.before_image == BeforeImage::Full;
+        let is_logged = (0..def.columns.len()).map(|index| is_full || def.key.contains(&index)).collect();
+        let today = self.tracker.today(table, self.writer)?;
+        let labels = |(field, _): (&Field, _)| {
+            let labels = today.as_ref()?.labels.get(&field.data_type.0)?;
+            Some(labels.iter().map(|label| label.clone().into_bytes()).collect())
+        };
+        let labels =
+            heading.fields.iter().zip(&slots).filter(|(_, slot)| slot.is_some()).map(labels).collect();
+        let def = Arc::new(def);
+        self.relations.insert(table, Relation { def: Arc::clone(&def), slots, is_logged, labels });
+        sink(&Record::Table(def))
     }
 }
 
 impl Relation {
+    /// Reads a change's rows. Returns false if one has a label that its enum was not known to have.
+    #[inline]
+    fn images(
+        &self,
+        kind: u8,
+        mut fields: Fields<'_>,
+        before: &mut Vec<u8>,
+        after: &mut Vec<u8>,
+    ) -> Result<bool> {
+        before.clear();
+        after.clear();
+        if fields.byte()? != b'N' {
+            self.row(&mut fields, None, before)?;
+            if kind == b'D' {
+                return Ok(true);
+            }
+            fields.byte()?;
+        }
+        self.row(&mut fields, Some(before), after)
+    }
+
     /// Appends an old row, or with `before` a new one. A large value that an update left alone is not
     /// sent: it is taken from the old row if that has it, and is otherwise absent.
     #[inline]
-    fn row(&self, fields: &mut Fields<'_>, before: Option<&[u8]>, out: &mut Vec<u8>) -> Result {
+    fn row(&self, fields: &mut Fields<'_>, before: Option<&[u8]>, out: &mut Vec<u8>) -> Result<bool> {
+        let mut is_known = true;
         if usize::from(u16::from_be_bytes(fields.take()?)) != self.slots.len() {
             return Err(garbled());
         }
@@ -231,6 +254,7 @@ impl Relation {
             match kind {
                 _ if before.is_none() && !self.is_logged[index] => out.extend_from_slice(ABSENT),
                 b't' => {
+                    is_known &= self.labels[index].as_ref().is_none_or(|labels| labels.contains(text));
                     types::text::decode(text, self.def.columns[index].data_type, out).ok_or_else(|| {
                         let (column, value) = (&self.def.columns[index], trail::Value::Text(text));
                         Error::fatal(format!(
@@ -246,6 +270,6 @@ impl Relation {
                 _ => return Err(garbled()),
             }
         }
-        Ok(())
+        Ok(is_known)
     }
 }

@@ -170,6 +170,14 @@ impl Target for PostgresTarget {
         Ok(script)
     }
 
+    fn type_name(&self, column: &trail::Column, _is_key: bool) -> Result<String> {
+        Ok(type_name(column.data_type))
+    }
+
+    fn phrasing(&self) -> db::Phrasing {
+        db::Phrasing::of(db::Dialect::Postgres)
+    }
+
     fn begin(&mut self) -> Result {
         self.connection.defer("BEGIN")
     }

@@ -3,18 +3,18 @@
 //! A barrier is durable before its window is emitted. So if the trail loses a window that a target has
 //! already applied, the window comes again with the same end and the same contents.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use db::{Capture, CaptureSpec, Error, RecordSink, Result};
+use db::{Capture, CaptureSpec, Drift, Drifts, Error, Profile, RecordSink, Result, Tracker};
 use trail::calendar::now_micros;
-use trail::{LastCommit, Position, Record, TableId};
+use trail::{LastCommit, Position, Record, TableId, TableName};
 
 use super::ledger::{BARRIER, Barrier, Ledger, RELOAD};
 use super::window;
-use crate::catalog::Table;
+use crate::catalog::{self, Table};
 use crate::connection::Connection;
 
 /// No other process can wake us, and each window costs the application a turn at the write lock.
@@ -29,6 +29,9 @@ pub struct SqliteCapture {
     /// The tables emitted so far, as of `schema_version`.
     tables: HashMap<TableId, Table>,
     schema_version: i64,
+    drifts: Option<Drifts>,
+    /// The `schema_version` at the last review.
+    reviewed: Option<i64>,
 }
 
 fn barrier_of(commit: &LastCommit) -> Result<Barrier> {
@@ -56,7 +59,7 @@ impl SqliteCapture {
                 return Err(Error::fatal("the source was detached, replaced or restored after the trail's last change, so changes would be lost")
                     .with_hint("copy the tables afresh: run `trailgate detach`, then load them again (`replicate --replace`)"));
             }
-            ledger.attach(&name, &capture.tables)?;
+            ledger.attach(&name, &capture.tables, &capture.known)?;
             from.map_or_else(|| ledger.place_barrier(Some(&name)), Ok)
         })?;
         connection.run("CREATE TEMP TABLE pending (tbl, seq, PRIMARY KEY (tbl, seq)) WITHOUT ROWID")?;
@@ -69,11 +72,20 @@ impl SqliteCapture {
             to_purge: None,
             tables: HashMap::new(),
             schema_version: 0,
+            drifts: capture.drifts.clone(),
+            reviewed: None,
         })
     }
 
     fn place_barrier(&self) -> Result<Barrier> {
         self.connection.within("BEGIN IMMEDIATE", || Ledger(&self.connection).place_barrier(Some(&self.name)))
+    }
+
+    /// Does work that waits for the file if it is locked.
+    fn patiently<T>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        self.connection.be_patient(true)?;
+        let outcome = work(self);
+        self.connection.be_patient(false).and(outcome)
     }
 
     fn purge(&mut self) -> Result {
@@ -131,12 +143,20 @@ impl SqliteCapture {
             if reload > end.seq {
                 continue;
             }
+            // Without a receiver, nobody follows the tables.
+            let send = |drift| self.drifts.as_ref().map(|drifts| drifts.send(drift));
+            if reload > 0 && !connection.has_table(&name)? {
+                send(Drift::Dropped(id));
+                continue;
+            }
+            if reload > 0 {
+                send(Drift::Rebuilt(Profile::of(Ledger(connection).describe(&name)?.def)));
+                self.tables.remove(&id);
+            }
             let table = match self.tables.entry(id) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(slot) => {
-                    let table = Ledger(connection)
-                        .describe(&name)
-                        .map_err(|error| error.with_hint("start again without it"))?;
+                    let table = Ledger(connection).describe(&name)?;
                     sink(&Record::Table(Arc::new(table.def.clone())))?;
                     slot.insert(table)
                 }
@@ -174,9 +194,11 @@ impl Capture for SqliteCapture {
     }
 
     fn present(&mut self) -> Result<Position> {
-        self.connection.be_patient(true)?;
-        let barrier = self.place_barrier()?;
-        self.connection.be_patient(false).map(|()| Position::new(barrier.seq as u64))
+        self.patiently(Self::place_barrier).map(|barrier| Position::new(barrier.seq as u64))
+    }
+
+    fn tracker(&mut self) -> &mut dyn Tracker {
+        self
     }
 
     fn acknowledge(&mut self, commit: &LastCommit) -> Result {
@@ -188,5 +210,42 @@ impl Capture for SqliteCapture {
         self.connection.roll_back()?;
         while self.to_purge.is_some() && unless_busy(self.purge())?.is_some() {}
         Ok(())
+    }
+}
+
+/// Every poll looks at the schema, and a table that has changed is sent again in full.
+impl Tracker for SqliteCapture {
+    fn admit(&mut self, tables: &[TableName]) -> Result<Vec<Profile>> {
+        self.patiently(|Self { connection, name, .. }| {
+            connection.within("BEGIN IMMEDIATE", || {
+                let existing: HashSet<_> = catalog::tables(connection)?.into_iter().collect();
+                let tables: Vec<_> =
+                    tables.iter().filter(|table| existing.contains(table)).cloned().collect();
+                Ledger(connection).admit(name, &tables)?;
+                tables
+                    .iter()
+                    .map(|name| Ok(Profile::of(Ledger(connection).describe(&name.table)?.def)))
+                    .collect()
+            })
+        })
+    }
+
+    fn track(&mut self, _profile: &Profile) -> Result {
+        Ok(())
+    }
+
+    fn untrack(&mut self, _table: TableId) {}
+
+    fn review(&mut self) -> Result<Option<Vec<TableName>>> {
+        let (version, tables) = self.patiently(|Self { connection, reviewed, .. }| {
+            let version = Some(connection.schema_version()?);
+            Ok((version, (version != *reviewed).then(|| catalog::tables(connection)).transpose()?))
+        })?;
+        self.reviewed = version;
+        Ok(tables)
+    }
+
+    fn waits_for_snapshots(&mut self) -> Result<bool> {
+        self.patiently(|capture| Ok(capture.connection.value::<String>("PRAGMA journal_mode", [])? != "wal"))
     }
 }

@@ -1,7 +1,7 @@
 //! What Trailgate keeps inside a source: the undo log, the tables that feed it, and who reads it.
 //! Whatever changes any of it runs in its caller's write transaction.
 
-use db::sql::identifier;
+use db::sql::{identifier, list};
 use db::{Error, Result};
 use trail::calendar::now_micros;
 use trail::{TableId, TableName};
@@ -101,8 +101,8 @@ impl Ledger<'_> {
         Ok(Barrier { seq, token })
     }
 
-    /// Makes the capture follow exactly these tables.
-    pub fn attach(self, capture: &str, tables: &[TableName]) -> Result {
+    /// Makes the capture follow exactly these tables, and those of the `known` ids.
+    pub fn attach(self, capture: &str, tables: &[TableName], known: &[TableId]) -> Result {
         if !self.exists()? {
             self.0.run(CREATE)?;
             // Counting on from the clock keeps positions rising even across a detach.
@@ -113,18 +113,32 @@ impl Ledger<'_> {
         }
         self.reconcile()?;
         self.0.execute("INSERT OR IGNORE INTO trailgate_captures VALUES (?1, 0)", [capture])?;
-        self.0.execute("DELETE FROM trailgate_readers WHERE capture = ?1", [capture])?;
+        let sql =
+            format!("DELETE FROM trailgate_readers WHERE capture = ?1 AND tbl NOT IN ({})", list(known));
+        self.0.execute(&sql, [capture])?;
+        self.add_tables(capture, tables)?;
+        self.drop_unread()?;
+        self.note_schema()
+    }
+
+    /// Has the capture follow these tables too.
+    pub fn admit(self, capture: &str, tables: &[TableName]) -> Result {
+        self.reconcile()?;
+        self.add_tables(capture, tables)?;
+        self.note_schema()
+    }
+
+    fn add_tables(self, capture: &str, tables: &[TableName]) -> Result {
         for TableName { table, .. } in tables {
             if self.0.execute("INSERT OR IGNORE INTO trailgate_tables (name) VALUES (?1)", [table])? > 0 {
                 self.install(table)?;
             }
             self.0.execute(
-                "INSERT INTO trailgate_readers SELECT ?1, id FROM trailgate_tables WHERE name = ?2",
+                "INSERT OR IGNORE INTO trailgate_readers SELECT ?1, id FROM trailgate_tables WHERE name = ?2",
                 [capture, table],
             )?;
         }
-        self.drop_unread()?;
-        self.note_schema()
+        Ok(())
     }
 
     pub fn detach(self, capture: &str) -> Result<Vec<String>> {
@@ -211,6 +225,11 @@ impl Ledger<'_> {
         if self.is_current()? {
             return Ok(());
         }
+        // Our triggers go with a table that is renamed. If another has taken its name, that one was rebuilt.
+        self.0.run(
+            "UPDATE OR IGNORE trailgate_tables AS t SET name = s.tbl_name FROM sqlite_schema s
+             WHERE s.name = 'trailgate_' || t.id || '_delete' AND t.name NOT IN (SELECT name FROM sqlite_schema WHERE type = 'table')",
+        )?;
         let written: Vec<TableId> = self.0.column("SELECT DISTINCT tbl FROM trailgate_log ORDER BY 1", [])?;
         for (id, name, definition, indexes) in self.0.rows::<(TableId, String, _, _)>(
             "SELECT id, name, definition, indexes FROM trailgate_tables",
@@ -221,7 +240,13 @@ impl Ledger<'_> {
             let table = now.0.is_some().then(|| catalog::describe(self.0, &name)).transpose()?;
             if is_redefined || has_new_indexes {
                 self.drop_triggers(id)?;
-                table.as_ref().map(|_| self.install(&name)).transpose()?;
+                match table {
+                    Some(_) => self.install(&name)?,
+                    None => drop(self.0.execute(
+                        "UPDATE trailgate_tables SET definition = NULL, indexes = NULL WHERE id = ?1",
+                        [id],
+                    )?),
+                }
             }
             let may_renumber = table.is_some_and(|table| table.rowid.is_some() && !table.is_rowid_declared);
             if is_redefined || ((has_new_indexes || may_renumber) && written.binary_search(&id).is_ok()) {

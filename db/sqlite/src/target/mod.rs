@@ -143,6 +143,14 @@ impl Target for SqliteTarget {
         Ok(Script { tables: tables.iter().map(create).collect(), ..Script::default() })
     }
 
+    fn type_name(&self, column: &trail::Column, _is_key: bool) -> Result<String> {
+        Ok(type_name(column.data_type).into())
+    }
+
+    fn phrasing(&self) -> db::Phrasing {
+        db::Phrasing::of(db::Dialect::Sqlite)
+    }
+
     fn begin(&mut self) -> Result {
         self.connection.run("BEGIN IMMEDIATE")?;
         self.mirror_capture_triggers()

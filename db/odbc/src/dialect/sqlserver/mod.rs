@@ -106,6 +106,7 @@ impl SqlServer {
             counts_triggers: true,
             waiting_read: (" WITH (READCOMMITTEDLOCK)", ""),
             any_row: "SELECT TOP (1) 1 FROM ?",
+            alters_like: db::Dialect::SqlServer,
             ..Syntax::standard("SQL Server", "dbo")
         })
     }

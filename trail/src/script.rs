@@ -1,6 +1,8 @@
 //! The statements that create tables on a target, in the order in which a copy needs them.
 
-#[derive(Debug, Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Script {
     /// Schemas, types and the like. Each is harmless if its object exists.
     pub prelude: Vec<String>,
@@ -10,7 +12,7 @@ pub struct Script {
     pub left_out: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TableScript {
     pub create: Vec<String>,
     /// Keys and indexes, which are quicker to build once the rows are in. Where DDL commits by itself, each
