@@ -30,6 +30,9 @@ pub trait Feed: Send {
     /// Whether they have all been emitted.
     fn has_met_goal(&self) -> bool;
 
+    /// Whether it has something to write that a replicat should find when it starts.
+    fn is_pressed(&self) -> bool;
+
     /// Takes a commit that is durable in the output, and says where that leaves the feed.
     fn acknowledge(&mut self, commit: &LastCommit) -> Result<Mark>;
 
@@ -63,6 +66,9 @@ impl Capturer {
         }
         process.note(|progress| progress.read = None);
         capturer.make_durable(process)?;
+        while capturer.feed.is_pressed() && !process.stop.is_raised() {
+            capturer.poll(process).and_then(|()| capturer.make_durable(process))?;
+        }
         Ok(capturer)
     }
 

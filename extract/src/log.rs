@@ -223,6 +223,10 @@ impl Feed for Log {
             && self.warden.is_settled()
     }
 
+    fn is_pressed(&self) -> bool {
+        self.warden.has_orders()
+    }
+
     fn acknowledge(&mut self, commit: &LastCommit) -> Result<Mark> {
         self.warden.acknowledge(commit.position)?;
         self.capture.acknowledge(commit).map(|()| Mark { position: commit.position, ..Mark::default() })

@@ -164,6 +164,10 @@ impl Feed for Pump {
         self.goal.is_none()
     }
 
+    fn is_pressed(&self) -> bool {
+        false
+    }
+
     fn acknowledge(&mut self, commit: &LastCommit) -> Result<Mark> {
         let Restart { begin, place, .. } = Restart::of(commit).unwrap_or(self.restart);
         Ok(Mark { position: commit.position, time: None, place, begin: Some(begin).filter(|&id| id != 0) })

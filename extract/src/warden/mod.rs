@@ -51,6 +51,8 @@ pub struct Warden {
     next_review: Instant,
     /// Once the capture has passed this, the tables are surveyed.
     gate: Option<Position>,
+    /// Whether a table has given up its name since the last survey, so that another may have it.
+    has_vacancy: bool,
     /// Tables that cannot join, and when to try them again.
     refused: HashMap<TableName, Option<Instant>>,
     /// Tables that may have lost what the log needs to name their rows.
@@ -87,6 +89,7 @@ impl Warden {
             promised: Position::NONE,
             next_review: Instant::now(),
             gate: None,
+            has_vacancy: false,
             refused,
             to_examine,
             copying: None,
@@ -119,7 +122,8 @@ impl Warden {
                 _ => {}
             }
         }
-        self.memory.write_memos(Position::NONE, sink)
+        self.memory.write_memos(Position::NONE, sink)?;
+        self.take_orders(tracker)
     }
 
     /// Whether a new table of this name is to be copied.
@@ -164,8 +168,14 @@ impl Warden {
     pub fn is_settled(&self) -> bool {
         !self.memory.owes()
             && self.gate.is_none()
+            && !self.has_vacancy
             && self.copying.is_none()
             && self.memory.awaited().is_empty()
+    }
+
+    /// Whether it has taken an order of which the trail has no durable word yet.
+    pub fn has_orders(&self) -> bool {
+        !self.orders.is_empty()
     }
 
     /// What it is doing, if anything.
@@ -264,6 +274,7 @@ impl Warden {
             self.part_with(table, Some(now.def.name));
             return Ok(());
         }
+        let is_renamed = entry.name() != name;
         let mut alteration =
             trail::Alteration { fills, is_emptied, ..entry.alteration(&now, self.database.engine()) };
         let needs_a_type = |(old, new): (Option<&trail::Column>, Option<&trail::Column>)| {
@@ -277,6 +288,9 @@ impl Warden {
         }
         if is_emptied || !alteration.clauses().is_empty() || !alteration.upkeep.is_empty() {
             self.memory.tell(table, Event::Altered(Box::new(alteration)));
+        }
+        if is_renamed {
+            (self.has_vacancy, self.next_review) = (true, Instant::now());
         }
         self.to_examine.insert(table);
         self.memory.set(Entry { profile: now, standing: Standing::Followed });
@@ -299,6 +313,7 @@ impl Warden {
             self.memory.tell(table, Event::Dropped { new_name });
             self.memory.set_standing(table, Standing::Gone);
             self.strangers.insert(table);
+            (self.has_vacancy, self.next_review) = (true, Instant::now());
         }
     }
 
@@ -313,7 +328,7 @@ impl Warden {
         let has_newcomer = listed.is_some_and(|names| !self.loose(names).is_empty());
         let is_due = self.refused.values().any(|retry| retry.is_some_and(|retry| retry <= start));
         let is_waiting = self.copying.is_none() && !self.memory.awaited().is_empty();
-        if self.gate.is_none() && (has_newcomer || is_due || is_waiting) {
+        if self.gate.is_none() && (has_newcomer || is_due || is_waiting || self.has_vacancy) {
             self.gate = Some(capture.present()?);
         }
         Ok(())

@@ -95,6 +95,7 @@ impl Warden {
     /// Decides which tables to copy, and suspends each anew: its snapshot is to be taken after that.
     pub(super) fn survey(&mut self, tracker: &mut dyn Tracker) -> Result {
         let mut source = self.database.source()?;
+        self.has_vacancy = false;
         let existing: HashSet<TableName> = source.tables()?.into_iter().collect();
         self.refused.retain(|name, _| existing.contains(name));
         let namesakes: HashMap<TableName, Entry> =
