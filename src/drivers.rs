@@ -28,6 +28,15 @@ pub fn connect(login: &Login, home: &Home) -> Result<Arc<dyn Database>> {
     if !is_url(&login.database) {
         match Vault::open(home)?.connections.remove(&login.database.to_lowercase()) {
             Some(url) => login.database = url,
+            None if login.route.host.is_some() || login.route.port.is_some() => {
+                return Err(Error::fatal(format!(
+                    "{} is not bound, so with DBOPTIONS HOST it is a MySQL database",
+                    login.database
+                ))
+                .with_hint(
+                    "Trailgate does not have MySQL; bind the name to another database with ADD CONNECTION",
+                ));
+            }
             None if login.route.is_data_source => {
                 return only_for_oracle(&login).and_then(|()| db_odbc::open_dsn(&login));
             }
@@ -53,11 +62,11 @@ fn open(login: &Login, base: &Path) -> Result<Arc<dyn Database>> {
         only_for_oracle(login)?;
     }
     match scheme.as_str() {
-        "postgresql" | "postgres" => Ok(Arc::new(db_postgres::Postgres::new(
-            &login.database,
-            login.user.as_deref(),
-            login.password.as_deref(),
-        )?)),
+        "postgresql" | "postgres" => Ok(Arc::new(db_postgres::Postgres::new(&db_postgres::Postgres::url_at(&login.database, login.route.host.as_deref(), login.route.port), login.user.as_deref(), login.password.as_deref())?)),
+        _ if login.route.host.is_some() || login.route.port.is_some() => {
+            Err(Error::fatal(format!("DBOPTIONS HOST and CONNECTIONPORT are not for a URL of {scheme}"))
+                .with_hint("say where the database is in its URL"))
+        }
         "sqlite" if !rest.is_empty() => {
             Ok(Arc::new(db_sqlite::Sqlite::new(&base.join(rest.strip_prefix("//").unwrap_or(rest)))?))
         }

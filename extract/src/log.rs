@@ -46,7 +46,9 @@ fn log_options(
     home: &Home,
 ) -> Result<LogOptions> {
     let params::LogOptions { excluded_users, record_file, .. } = settings.log.clone();
+    let has_row_ids = settings.tables.iter().any(params::Table::needs_row_id);
     let asks = [
+        (has_row_ids, "ROWID"),
         (begin != LogBegin::Now, "a BEGIN in the past"),
         (!excluded_users.is_empty(), "EXCLUDEUSER"),
         (record_file.is_some(), "RECORDFILE"),
@@ -57,7 +59,14 @@ fn log_options(
     }
     let (record_file, spill_directory) =
         (record_file.map(|path| home.resolve(path)), Some(home.resolve("dirtmp")));
-    Ok(LogOptions { begin, excluded_users, record_file, spill_directory, ..LogOptions::default() })
+    Ok(LogOptions {
+        begin,
+        excluded_users,
+        record_file,
+        has_row_ids,
+        spill_directory,
+        ..LogOptions::default()
+    })
 }
 
 /// Publishing a table that is not ready would make the application's own updates fail. So that is refused, unless

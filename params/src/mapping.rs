@@ -35,6 +35,12 @@ impl Table {
         }
     }
 
+    /// Whether it asks for Oracle's ROWID.
+    pub fn needs_row_id(&self) -> bool {
+        let is_row_id = |part: &Expression| *part == Expression::Fact(crate::Fact::RowId);
+        self.mapping.needs_row_id() || self.tokens.iter().any(|(_, value)| value.has_part(is_row_id))
+    }
+
     pub fn of_all() -> Table {
         Table::of(Pattern { schema: None, table: Name::loose("*") })
     }
@@ -81,6 +87,10 @@ impl Mapping {
             .chain(conditions)
             .chain(bound)
             .any(|value| value.has_part(is_wanted))
+    }
+
+    pub(crate) fn needs_row_id(&self) -> bool {
+        self.has_part(|part| *part == Expression::Fact(crate::Fact::RowId))
     }
 
     /// @SEQUENCE.

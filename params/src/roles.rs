@@ -7,6 +7,8 @@ use crate::lexer::{self, Kind, Token};
 use crate::settings::*;
 use crate::{File, GroupName, Pattern, Response};
 
+const ROW_ID: (&str, &str) =
+    ("only Oracle's redo has a ROWID", "store it with TOKENS in the extract that reads the redo");
 const LOGINS: [&str; 3] = ["SOURCEDB", "USERID", "USERIDALIAS"];
 
 pub fn parse_extract(file: &File, added: &Added) -> Result<Parsed<Extract>, Refusal> {
@@ -41,6 +43,7 @@ pub fn parse_extract(file: &File, added: &Added) -> Result<Parsed<Extract>, Refu
         _ if !is_load && has(|table| table.query.is_some() || table.predicate.is_some()) => {
             Some(("QUERY and SQLPREDICATE are for an initial load", "add SOURCEISTABLE, or write FILTER"))
         }
+        trail if (is_load || trail.is_some()) && has(crate::Table::needs_row_id) => Some(ROW_ID),
         Some(_) if has(|table| !table.mapping.lookups.is_empty()) => {
             Some(("a pump has no database for SQLEXEC", "move it to the extract or the replicat"))
         }
@@ -114,6 +117,9 @@ pub fn parse_replicat(file: &File, added: &Added) -> Result<Parsed<Replicat>, Re
         draft.mistakes.push(
             Mistake::in_file("SOURCEDEFS and ASSUMETARGETDEFS contradict each other").help("remove one"),
         );
+    }
+    if draft.maps.iter().any(|map| map.mapping.needs_row_id()) {
+        draft.mistakes.push(Mistake::in_file(ROW_ID.0).help(ROW_ID.1));
     }
     let sends_on =
         |(_, response): &(_, Response)| matches!(response, Response::Exception | Response::TransException);

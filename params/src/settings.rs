@@ -89,6 +89,9 @@ pub struct Route {
     /// The Oracle container to work in.
     pub catalog: Option<String>,
     pub uses_oci: bool,
+    /// DBOPTIONS HOST and CONNECTIONPORT.
+    pub host: Option<String>,
+    pub port: Option<u16>,
     /// Recorded redo, which stands in for the database.
     pub replay_file: Option<PathBuf>,
 }

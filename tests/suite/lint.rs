@@ -73,5 +73,5 @@ fn a_published_file_is_clean_or_refused_for_a_feature_by_name() {
             outcome.exits(1).says("Trailgate does not have");
         }
     }
-    assert!(clean >= 78, "only {clean} are clean");
+    assert!(clean >= 86, "only {clean} are clean");
 }

@@ -237,3 +237,20 @@ fn a_report_echoes_the_parameters_without_their_password() {
         .says(".prm:4:1")
         .says("did you mean EXTFILE?");
 }
+
+#[test]
+fn dboptions_say_where_the_server_is() {
+    let copy = Copy::new(Postgres, Sqlite, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+    let (name, port) = (&copy.source.name, copy.source.sql("SHOW port"));
+    let load = format!(
+        "SOURCEISTABLE\nDBOPTIONS HOST 127.0.0.1, CONNECTIONPORT {port}\nEXTFILE dirdat/load\nTABLE public.t;"
+    );
+    copy.home
+        .run("extract", &format!("SOURCEDB 'postgresql://app@/{name}'\n{load}"))
+        .exits(0)
+        .says("public.t: 1 row");
+    copy.home
+        .run("extract", &format!("SOURCEDB '{}'\n{load}", copy.target.url))
+        .exits(2)
+        .says("not for a URL of sqlite");
+}

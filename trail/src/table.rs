@@ -118,6 +118,9 @@ impl Column {
     /// The id of a column that holds what TOKENS stored with a record, and is not part of the table.
     pub const TOKEN: u32 = u32::MAX;
 
+    /// The name of the token in which a source that is asked to gives each row's address.
+    pub const ROW_ID: &str = "$ROWID";
+
     pub fn is_token(&self) -> bool {
         self.id == Column::TOKEN
     }

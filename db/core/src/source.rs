@@ -30,6 +30,8 @@ pub struct LogOptions {
     /// The transactions of these users, in any letter case, are left out.
     pub excluded_users: Vec<String>,
     pub record_file: Option<PathBuf>,
+    /// Whether each row ends with the token [`trail::Column::ROW_ID`].
+    pub has_row_ids: bool,
     /// Where transactions go that outgrow memory. Without it, the system's temporary directory.
     pub spill_directory: Option<PathBuf>,
     /// Keep a clone to watch the capture from another thread.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use db::{Error, RecordSink, Result};
 use hashbrown::{HashMap, HashSet};
-use trail::{ABSENT, Cells, DataType, Record, TableDef, TableId, Value};
+use trail::{ABSENT, Cells, Column, DataType, Record, TableDef, TableId, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::buffer::{Change, RowId, Store};
@@ -23,7 +23,17 @@ pub type Fetch<'a> = &'a mut dyn FnMut(&Table, &[usize], &[u8]) -> Result<Option
 
 /// The definitions that the sink has.
 #[derive(Default)]
-pub struct Defined(HashMap<TableId, Arc<TableDef>>);
+pub struct Defined {
+    tables: HashMap<TableId, Arc<TableDef>>,
+    /// Whether they, and so the rows, end with the ROWID.
+    has_row_ids: bool,
+}
+
+impl Defined {
+    pub fn new(has_row_ids: bool) -> Defined {
+        Defined { has_row_ids, ..Defined::default() }
+    }
+}
 
 /// A change to a table with large columns, which the next may add to.
 struct Unfinished<'a> {
@@ -90,7 +100,7 @@ impl<'a, 's, 'f> Emitter<'a, 's, 'f> {
         let layout = self.catalog.version(change.version);
         if !layout.has_large {
             self.finish()?;
-            return self.emit(layout, change.verb, change.before, change.after);
+            return self.emit(layout, change.verb, change.row, [change.before, change.after]);
         }
         let is_addition = change.verb == Verb::UpdateLarge;
         let is_same_row = |last: &Unfinished<'_>| {
@@ -111,6 +121,8 @@ impl<'a, 's, 'f> Emitter<'a, 's, 'f> {
             after: change.after.to_vec(),
         });
         if is_addition {
+            // An insert that waits for its LOBs has no ROWID until they come.
+            last.row = if last.row == RowId::default() { row } else { last.row };
             let mut added = Cells::new(change.after);
             last.after = with_cells(&last.after, |index| {
                 let cell = added.next().filter(|&cell| layout.is_large[index] && cell != ABSENT);
@@ -122,7 +134,7 @@ impl<'a, 's, 'f> Emitter<'a, 's, 'f> {
 
     #[inline]
     fn finish(&mut self) -> Result {
-        let Some(Unfinished { layout, verb, before, mut after, .. }) = self.unfinished.take() else {
+        let Some(Unfinished { layout, verb, row, before, mut after }) = self.unfinished.take() else {
             return Ok(());
         };
         let [old_key, new_key] = [&before, &after].map(|image| cells_at(image, &layout.def.key));
@@ -153,12 +165,20 @@ impl<'a, 's, 'f> Emitter<'a, 's, 'f> {
             let mut values = Cells::new(&values);
             after = with_cells(&after, |index| unread.contains(&index).then(|| values.next()).flatten());
         }
-        self.emit(layout, verb, &before, &after)
+        self.emit(layout, verb, row, [&before, &after])
     }
 
     #[inline]
-    fn emit(&mut self, layout: &Layout, verb: Verb, before: &[u8], after: &[u8]) -> Result {
+    fn emit(&mut self, layout: &Layout, verb: Verb, row: RowId, images: [&[u8]; 2]) -> Result {
         let table = self.define(layout)?;
+        let addressed = self.defined.has_row_ids.then(|| {
+            images.map(|image| {
+                let mut cells = image.to_vec();
+                row.value().encode(&mut cells);
+                cells
+            })
+        });
+        let [before, after] = addressed.as_ref().map_or(images, |[before, after]| [before, after]);
         (self.sink)(&match verb {
             Verb::Insert => Record::Insert { table, after },
             Verb::Delete => Record::Delete { table, before },
@@ -169,9 +189,22 @@ impl<'a, 's, 'f> Emitter<'a, 's, 'f> {
     #[inline]
     fn define(&mut self, layout: &Layout) -> Result<TableId> {
         let def = &layout.def;
-        if !self.defined.0.get(&def.id).is_some_and(|known| Arc::ptr_eq(known, def)) {
-            (self.sink)(&Record::Table(Arc::clone(def)))?;
-            self.defined.0.insert(def.id, Arc::clone(def));
+        if !self.defined.tables.get(&def.id).is_some_and(|known| Arc::ptr_eq(known, def)) {
+            let mut shown = Arc::clone(def);
+            if self.defined.has_row_ids {
+                let (id, name, native) = (Column::TOKEN, Column::ROW_ID.into(), "ROWID".into());
+                let column = Column {
+                    id,
+                    name,
+                    data_type: DataType::TEXT,
+                    native,
+                    nullable: true,
+                    storage: Default::default(),
+                };
+                Arc::make_mut(&mut shown).columns.push(column);
+            }
+            (self.sink)(&Record::Table(shown))?;
+            self.defined.tables.insert(def.id, Arc::clone(def));
         }
         Ok(def.id)
     }

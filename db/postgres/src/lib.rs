@@ -8,12 +8,23 @@ mod types;
 mod wire;
 
 use db::{Database, LetterCase, Result, Source, Target, TargetOptions};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::wire::{Config, Connection, code};
 
 pub struct Postgres(Config);
 
 impl Postgres {
+    /// The URL with this host and port in the place of its own.
+    pub fn url_at(url: &str, host: Option<&str>, port: Option<u16>) -> String {
+        let host = host.map(|host| format!("host={}", utf8_percent_encode(host, NON_ALPHANUMERIC)));
+        host.into_iter()
+            .chain(port.map(|port| format!("port={port}")))
+            .fold(url.to_owned(), |url, setting| {
+                format!("{url}{}{setting}", if url.contains('?') { '&' } else { '?' })
+            })
+    }
+
     /// What the URL leaves out comes from the `PG*` variables and the password file, as in psql.
     pub fn new(url: &str, user: Option<&str>, password: Option<&str>) -> Result<Postgres> {
         let config = |user: Option<&str>| Config::new(url, user, password, &|name| std::env::var(name).ok());

@@ -231,27 +231,32 @@ impl Warden {
         while let Ok(drift) = self.drifts.try_recv() {
             match drift {
                 Drift::Changed(profile, fills) => self.alter(profile, fills, false)?,
+                Drift::Redefined(def) => self.redefine(&def)?,
                 Drift::Rebuilt(profile) => self.alter(profile, BTreeMap::new(), true)?,
                 Drift::Unsure(table, reason) => self.suspend(table, Cause::Unlogged(reason)),
                 Drift::Dropped(table) => self.part_with(table, None),
             }
         }
         let Some(def) = def else { return Ok(()) };
-        match self.memory.get(def.id).filter(|entry| entry.standing != Standing::Gone) {
-            Some(Entry { profile, standing: Standing::Followed })
-                if profile.stamp.is_none() && profile.def != *def =>
-            {
-                match doubt_by_name(&profile.def, def) {
-                    Some(reason) => self.suspend(def.id, Cause::Unlogged(reason)),
-                    None => self.alter(Profile::of(def.clone()), BTreeMap::new(), false)?,
-                }
-            }
-            None if self.is_created(&def.name)
-                || self.memory.entries().any(|entry| *entry.name() == def.name) =>
-            {
-                self.strangers.insert(def.id);
-            }
-            _ => {}
+        let is_unknown = self.memory.get(def.id).is_none_or(|entry| entry.standing == Standing::Gone);
+        if is_unknown
+            && (self.is_created(&def.name) || self.memory.entries().any(|entry| *entry.name() == def.name))
+        {
+            self.strangers.insert(def.id);
+        }
+        self.redefine(def)
+    }
+
+    /// Compares a table whose columns are known by name with a definition that it has now.
+    fn redefine(&mut self, def: &TableDef) -> Result {
+        let known = self.memory.get(def.id).map(|entry| &entry.profile);
+        match known
+            .filter(|known| known.stamp.is_none() && known.def != *def)
+            .map(|known| doubt_by_name(&known.def, def))
+        {
+            Some(Some(reason)) => self.suspend(def.id, Cause::Unlogged(reason)),
+            Some(None) => self.alter(Profile::of(def.clone()), BTreeMap::new(), false)?,
+            None => {}
         }
         Ok(())
     }
@@ -363,8 +368,12 @@ impl Warden {
 
 /// For a source that knows columns only by name: why the rows of `old` may not be those of `new`.
 fn doubt_by_name(old: &TableDef, new: &TableDef) -> Option<String> {
-    old.columns.iter().find_map(|old| match new.columns.iter().find(|new| new.name == old.name) {
-        Some(new) => db::reinterpretation(old, new),
-        None => Some(format!("column {} was dropped or renamed, and the log does not say which", old.name)),
+    old.columns[old.data_columns()].iter().find_map(|old| {
+        match new.columns.iter().find(|new| new.name == old.name) {
+            Some(new) => db::reinterpretation(old, new),
+            None => {
+                Some(format!("column {} was dropped or renamed, and the log does not say which", old.name))
+            }
+        }
     })
 }

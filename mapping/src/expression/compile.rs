@@ -112,21 +112,23 @@ impl Compiler<'_> {
             Expression::Fact(Fact::Table) => cell(Value::Text(self.table.name.to_string().as_bytes())),
             Expression::Fact(Fact::Schema) => cell(Value::Text(self.table.name.schema.as_bytes())),
             Expression::Fact(Fact::BareTable) => cell(Value::Text(self.table.name.table.as_bytes())),
+            Expression::Fact(Fact::RowId) => self.token(trail::Column::ROW_ID, needs),
             Expression::Fact(fact) => {
                 needs.is_volatile |= *fact != Fact::Group;
                 Node::Fact(*fact)
             }
-            Expression::Token(name) => {
-                (needs.is_volatile, needs.may_be_missing) = (true, true);
-                let mut columns = self.table.columns.iter();
-                let token = columns.position(|column| column.is_token() && column.name == *name);
-                token.map_or(Node::Lacking(Lack::Missing), |index| Node::Column(index, None))
-            }
+            Expression::Token(name) => self.token(name, needs),
             Expression::Sequence(name) => {
                 (needs.is_volatile, needs.has_counter) = (true, true);
                 Node::Counter(name.clone())
             }
         })
+    }
+
+    fn token(&self, name: &str, needs: &mut Needs) -> Node {
+        (needs.is_volatile, needs.may_be_missing) = (true, true);
+        let token = self.table.columns.iter().position(|column| column.is_token() && column.name == name);
+        token.map_or(Node::Lacking(Lack::Missing), |index| Node::Column(index, None))
     }
 
     fn call(

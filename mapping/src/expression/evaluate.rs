@@ -238,7 +238,9 @@ impl<'a> Scene<'a, '_> {
             Fact::ErrorType => word(if rejection?.is_from_mapping { "MAP" } else { "DB" }),
             Fact::ErrorClass => rejection?.class.map_or(Value::Null, word),
             Fact::ErrorConstraint => rejection?.constraint.as_deref().map_or(Value::Null, word),
-            Fact::Table | Fact::Schema | Fact::BareTable => unreachable!("a name is compiled to text"),
+            Fact::Table | Fact::Schema | Fact::BareTable | Fact::RowId => {
+                unreachable!("it is compiled to a value")
+            }
         })
     }
 }

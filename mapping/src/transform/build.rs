@@ -83,6 +83,7 @@ impl Transform {
         }
         let is_passed_on = |index: &usize| {
             source.columns[*index].is_token()
+                && source.columns[*index].name != Column::ROW_ID
                 && tokens.iter().all(|(name, _)| *name != source.columns[*index].name)
         };
         columns.extend((0..source.columns.len()).filter(is_passed_on).map(copy));

@@ -78,6 +78,8 @@ fn pass_over(draft: &mut Draft, arguments: &mut Arguments, option: &str, reason:
 pub fn database_options(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
     let known = [
         "DRIVER",
+        "HOST",
+        "CONNECTIONPORT",
         "SUPPRESSTRIGGERS",
         "NOSUPPRESSTRIGGERS",
         "INTEGRATEDPARAMS",
@@ -85,13 +87,15 @@ pub fn database_options(draft: &mut Draft, arguments: &mut Arguments) -> Outcome
         "LIMITROWS",
         "ALLOWUNUSEDCOLUMN",
     ];
-    let lacking = ["DEFERREFCONST", "SETTAG", "ENABLE_INSTANTIATION_FILTERING", "HOST", "CONNECTIONPORT"];
+    let lacking = ["DEFERREFCONST", "SETTAG", "ENABLE_INSTANTIATION_FILTERING"];
     let mut option = Some(arguments.required_option(&known, &lacking)?);
     while let Some(name) = option {
         match name {
             "DRIVER" => {
                 draft.login.route.uses_oci = arguments.required_option(&["THIN", "OCI"], &[])? == "OCI"
             }
+            "HOST" => draft.login.route.host = Some(arguments.text("a host's name or address")?),
+            "CONNECTIONPORT" => draft.login.route.port = Some(arguments.number(1..=65_535)? as u16),
             "SUPPRESSTRIGGERS" | "NOSUPPRESSTRIGGERS" if draft.role == Role::Replicat => {
                 draft.let_triggers_fire = name != "SUPPRESSTRIGGERS"
             }

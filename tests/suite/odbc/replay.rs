@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::hr::{COMMITS, Job};
 use crate::conformance::subject::Kind;
+use crate::harness::{Database, Engine, Home};
 
 /// Above any position that the load has recorded.
 const SCN: u64 = 9_000_000_000_000;
@@ -112,4 +113,51 @@ fn the_127_changes_also_come_from_replayed_logminer_rows() {
         job.assert_changes_arrive("eredo", "rredo");
         home.ggsci("SEND eredo, SHOWTRANS").says("9.9.9").omits("1.1.1");
     }
+}
+
+#[test]
+fn a_replayed_change_carries_its_rowid_and_an_added_column_is_followed() {
+    let (home, target) = (
+        Home::new(),
+        Database::with(
+            Engine::Sqlite,
+            "CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE audit (id, address)",
+        ),
+    );
+    let row = |scn: u64, op: u8, sql: &str, row_id: &str| json!({"row": {"scn": scn, "xid": format!("1.1.{}", scn / 10), "op": op, "owner": "HR", "table": "T", "sql": sql, "row_id": row_id, "time": 1}});
+    let mut altered = table(1, "T", &[("ID", "NUMBER(6,0)"), ("NOTE", "VARCHAR2(9)")]);
+    altered["table"]["scn"] = 22.into();
+    let statements = [
+        (1, r#"insert into "HR"."T"("ID") values ('1')"#, "AAAR5kAAFAAAADNAAA"),
+        (5, "alter table hr.t add (note varchar2(9))", ""),
+        (1, r#"insert into "HR"."T"("ID","NOTE") values ('2','x')"#, "AAAR5kAAFAAAADNAAB"),
+        (2, r#"delete from "HR"."T" where "ID" = '1'"#, "AAAR5kAAFAAAADNAAA"),
+    ];
+    let transaction = |(scn, (op, sql, row_id))| {
+        [row(scn, 6, "", ""), row(scn + 1, op, sql, row_id), row(scn + 2, 7, "", "")]
+    };
+    let lines = [table(1, "T", &[("ID", "NUMBER(6,0)")]), altered]
+        .into_iter()
+        .chain((10..).step_by(10).zip(statements).flat_map(transaction));
+    home.write("redo.jsonl", &lines.map(|line| format!("{line}\n")).collect::<String>());
+    let tokens = "TABLE hr.t, TOKENS (TKN-ROWID = @GETENV ('RECORD', 'ROWID'));";
+    home.parameters("e", &format!("EXTRACT e\nTRANLOGOPTIONS REPLAYFILE redo.jsonl\nEXTTRAIL dirdat/or\nEND RUNTIME\nDDL INCLUDE MAPPED\n{tokens}"));
+    home.ggsci("ADD EXTRACT e, TRANLOG, SCN 1\nSTART e\nWAIT e");
+    let maps = "MAP hr.t, TARGET t;\nMAP hr.t, TARGET audit, INSERTALLRECORDS, COLMAP (id = id, address = @TOKEN ('TKN-ROWID'));";
+    home.run(
+        "replicat",
+        &format!("REPLICAT r\nTARGETDB '{}'\nEXTTRAIL dirdat/or\nEND RUNTIME\n{maps}", target.url),
+    )
+    .exits(0);
+    assert_eq!(target.rows("t"), ["2|x"]);
+    assert_eq!(
+        target.rows("audit"),
+        ["1|AAAR5kAAFAAAADNAAA", "1|AAAR5kAAFAAAADNAAA", "2|AAAR5kAAFAAAADNAAB"]
+    );
+    let other = format!(
+        "EXTRACT s\nSOURCEDB '{}'\nEXTTRAIL dirdat/sq\n{}",
+        target.url,
+        tokens.replace("hr.", "main.")
+    );
+    home.run("extract", &other).exits(2).says("ROWID is for Oracle");
 }

@@ -5,6 +5,7 @@
 mod store;
 
 use db::Result;
+use trail::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use store::Stack;
@@ -17,25 +18,37 @@ use crate::table::Layout;
 const DEEPEST_UNDO: usize = 1024;
 
 /// The length, the verb, the slot, the version, the row and the length of the old image.
-const HEAD: usize = 4 + 1 + 4 + 4 + 8 + 4;
+const HEAD: usize = 4 + 1 + 4 + 4 + ROW_ID_BYTES + 4;
 const TAIL: usize = 4;
 const VERB_AT: usize = 4;
 const VERBS: [Verb; 4] = [Verb::Insert, Verb::Delete, Verb::Update, Verb::UpdateLarge];
 const UNDONE: u8 = u8::MAX;
 
-/// The hash of a ROWID, or zero where LogMiner has none: for an index-organized table, or a row that
-/// waits for its LOBs.
+const ROW_ID_BYTES: usize = 18;
+
+/// A ROWID as it is written, or the hash of one of another form. It is zero where LogMiner has none: for an
+/// index-organized table, or a row that waits for its LOBs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RowId(u64);
+pub struct RowId([u8; ROW_ID_BYTES]);
 
 impl RowId {
     #[inline]
     pub fn new(text: &str) -> RowId {
-        RowId(if text.is_empty() || text.ends_with("AAAAAAAAAAAA") { 0 } else { xxh3_64(text.as_bytes()) })
+        let mut row = RowId::default();
+        match text.as_bytes().try_into() {
+            _ if text.is_empty() || text.ends_with("AAAAAAAAAAAA") => {}
+            Ok(whole) => row.0 = whole,
+            Err(_) => row.0[1..9].copy_from_slice(&xxh3_64(text.as_bytes()).to_le_bytes()),
+        }
+        row
     }
 
     pub fn may_be(self, other: RowId) -> bool {
-        self == other || self.0 == 0 || other.0 == 0
+        self == other || [self, other].contains(&RowId::default())
+    }
+
+    pub fn value(&self) -> Value<'_> {
+        if self.0[0] == 0 { Value::Null } else { Value::Text(&self.0) }
     }
 }
 
@@ -62,12 +75,12 @@ impl Change<'_> {
     /// `None` if it has been undone.
     #[inline]
     fn of(entry: &[u8]) -> Option<Change<'_>> {
-        let (before, after) = entry[HEAD..entry.len() - TAIL].split_at(length(entry, 21));
+        let (before, after) = entry[HEAD..entry.len() - TAIL].split_at(length(entry, HEAD - 4));
         Some(Change {
             verb: *VERBS.get(usize::from(entry[VERB_AT]))?,
             slot: u32::from_le_bytes(number(entry, 5)),
             version: u32::from_le_bytes(number(entry, 9)),
-            row: RowId(u64::from_le_bytes(number(entry, 13))),
+            row: RowId(number(entry, 13)),
             before,
             after,
         })
@@ -115,8 +128,8 @@ impl Changes {
             head[VERB_AT] = verb as u8;
             head[5..9].copy_from_slice(&layout.slot.to_le_bytes());
             head[9..13].copy_from_slice(&layout.version.to_le_bytes());
-            head[13..21].copy_from_slice(&row.0.to_le_bytes());
-            head[21..].copy_from_slice(&before.to_le_bytes());
+            head[13..HEAD - 4].copy_from_slice(&row.0);
+            head[HEAD - 4..].copy_from_slice(&before.to_le_bytes());
         });
     }
 
