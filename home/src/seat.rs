@@ -11,7 +11,7 @@ use trail::calendar::now_micros;
 use crate::control::{self, Reply, Request};
 use crate::files::{overwrite, store_somehow};
 use crate::{
-    Ending, Error, Home, Input, Level, Process, Progress, Result, Status, append_private, lock, since,
+    Ending, Error, Home, Input, Level, Process, Progress, Result, Status, append_private, fetch, lock, since,
 };
 
 /// Those who only look hold the lock for an instant, and so does a process that has just ended.
@@ -85,6 +85,9 @@ impl Seat {
     /// The group shows as STARTING from here on, at the places where it last was.
     pub fn take(home: &Home, name: &GroupName) -> Result<Seat> {
         let lock = Lock::take(home, name)?;
+        if let Err(error @ Error::Damaged { .. }) = fetch::<Status>(&home.group_file("dirchk", name, "sts")) {
+            home.log(Level::Warning, &name.to_string(), &format!("{error}, and is written afresh"));
+        }
         let Status { input, progress, .. } = home.observe(name)?.status.unwrap_or_default();
         let progress = Progress { read: progress.read, written: progress.written, ..Progress::default() };
         let status = Status {

@@ -16,6 +16,7 @@ mod lane;
 mod outbox;
 mod plan;
 mod policy;
+mod restored;
 mod router;
 mod rows;
 mod search;
@@ -119,6 +120,7 @@ impl Run<'_> {
             Files::Single { path } => (Location::File(process.home.resolve(path)), None),
         };
         let stored = checkpoint.as_ref().map(|stored| &stored.value);
+        restored::notice(process, &location, stored)?;
         process.note(|progress| progress.read = stored.map(|checkpoint| checkpoint.mark(None)));
         let begin = process
             .start

@@ -171,6 +171,24 @@ fn a_flipped_bit_anywhere_stops_the_reader() {
 }
 
 #[test]
+fn a_flipped_bit_in_the_mark_stops_the_reader_and_the_writer_until_it_is_removed() {
+    let trail = Fixture::new();
+    trail.fill(800, 3);
+    let path = Location::Trail(trail.prefix.clone()).mark_path();
+    let sound = fs::read(&path).unwrap();
+    for offset in 0..sound.len() {
+        let mut bytes = sound.clone();
+        bytes[offset] ^= 1 << (offset % 8);
+        fs::write(&path, bytes).unwrap();
+        assert!(matches!(trail.committed(), Err(Error::DamagedMark { .. })));
+    }
+    assert!(matches!(trail.writer(800), Err(Error::DamagedMark { .. })));
+    fs::remove_file(path).unwrap();
+    transaction(&mut trail.writer(800).unwrap(), 4, 3);
+    assert_eq!(trail.committed().unwrap().len(), 4);
+}
+
+#[test]
 fn a_writer_refuses_to_go_on_from_damage() {
     let trail = Fixture::new();
     trail.fill(DEFAULT_FILE_BYTES, 3);

@@ -17,6 +17,8 @@ struct Shared {
     trap: Mutex<Option<(&'static [u8], u32)>>,
     replies_lost: AtomicU32,
     is_closed: AtomicBool,
+    /// What the server has sent on each connection, once that is asked for.
+    tape: Mutex<Option<Vec<Vec<u8>>>>,
 }
 
 struct Link {
@@ -44,9 +46,13 @@ impl Relay {
                 let link =
                     Arc::new(Link { client, server, is_silent: false.into(), loses_reply: false.into() });
                 shared.links.lock().unwrap().push(Arc::clone(&link));
+                let track = shared.tape.lock().unwrap().as_mut().map(|tape| {
+                    tape.push(Vec::new());
+                    tape.len() - 1
+                });
                 for is_request in [true, false] {
                     let (shared, link) = (Arc::clone(&shared), Arc::clone(&link));
-                    std::thread::spawn(move || shared.pass(&link, is_request));
+                    std::thread::spawn(move || shared.pass(&link, is_request, track));
                 }
             }
         });
@@ -78,13 +84,30 @@ impl Relay {
         *self.shared.trap.lock().unwrap() = Some((words, spared));
     }
 
+    /// What the server sends on each connection that `work` makes.
+    pub fn record(&self, work: impl FnOnce()) -> Vec<Vec<u8>> {
+        *self.shared.tape.lock().unwrap() = Some(Vec::new());
+        work();
+        self.shared.tape.lock().unwrap().take().unwrap()
+    }
+
+    /// A database's URL, by way of this relay.
+    pub fn reroute(&self, url: &str) -> String {
+        let (start, database) = (url.rsplit_once(':').unwrap().0, url.rsplit_once('/').unwrap().1);
+        format!("{start}:{}/{database}", self.port)
+    }
+
+    pub fn is_trap_set(&self) -> bool {
+        self.shared.trap.lock().unwrap().is_some()
+    }
+
     pub fn replies_lost(&self) -> u32 {
         self.shared.replies_lost.load(SeqCst)
     }
 }
 
 impl Shared {
-    fn pass(&self, link: &Arc<Link>, is_request: bool) {
+    fn pass(&self, link: &Arc<Link>, is_request: bool, track: Option<usize>) {
         let (mut from, mut to) =
             if is_request { (&link.client, &link.server) } else { (&link.server, &link.client) };
         let mut buffer = vec![0; 64 << 10];
@@ -99,6 +122,9 @@ impl Shared {
             if !is_request && link.loses_reply.load(SeqCst) {
                 self.replies_lost.fetch_add(1, SeqCst);
                 break;
+            }
+            if let Some(track) = track.filter(|_| !is_request) {
+                self.tape.lock().unwrap().iter_mut().for_each(|tape| tape[track].extend(bytes));
             }
             if to.write_all(bytes).is_err() {
                 break;

@@ -4,6 +4,7 @@ mod attachment;
 mod capture;
 mod ddl;
 mod identities;
+mod lineage;
 mod pgoutput;
 mod readiness;
 mod snapshot;
@@ -83,6 +84,6 @@ impl Source for PostgresSource {
         capture: &CaptureSpec,
         from: Option<&LastCommit>,
     ) -> Result<Box<dyn Capture>> {
-        Ok(Box::new(capture::PostgresCapture::start(*self, capture, from)?))
+        lineage::capture(*self, capture, from, capture::PostgresCapture::start)
     }
 }

@@ -20,6 +20,7 @@ const DOUBTS_TO_GIVE_UP: u32 = 2;
 const SLOWEST_LINK: usize = 32 << 10;
 /// No more than this fits in the buffers on the way.
 const MOST_IN_FLIGHT: usize = 16 << 20;
+const MOST_ORPHANS: usize = 64;
 const WAITS_FOR_US: [&str; 5] =
     ["ClientRead", "ClientWrite", "WalSenderWaitForWAL", "WalSenderWaitForWal", "WalSenderWriteData"];
 
@@ -94,7 +95,9 @@ impl Vigil {
     }
 
     pub fn orphan(self) {
-        lock(&ORPHANS).push((self.config.url(), self.session));
+        let mut orphans = lock(&ORPHANS);
+        orphans.insert(0, (self.config.url(), self.session));
+        orphans.truncate(MOST_ORPHANS);
     }
 }
 

@@ -62,7 +62,7 @@ impl Site {
                 Client::of(&server.url("postgres", "postgres"))
                     .run(&format!("CREATE DATABASE {name} OWNER app"));
                 Database {
-                    url: format!("postgresql://app@127.0.0.1:{}/{name}?connect_timeout=2", relay.port),
+                    url: relay.reroute(&server.url("app", name)) + "?connect_timeout=2",
                     direct_url: server.url("app", name),
                     begin: "BEGIN",
                     lock: "BEGIN; LOCK account IN EXCLUSIVE MODE",
