@@ -6,6 +6,7 @@
 mod again;
 mod claim;
 mod files;
+mod upkeep;
 mod worker;
 
 use std::sync::Arc;
@@ -232,8 +233,10 @@ impl Run<'_> {
             return Ok(());
         }
         if !target.suppresses_triggers() {
-            let (keys, path) =
-                (counted(statements.len(), "foreign key"), self.files.write_cut_over(&statements)?);
+            let (keys, path) = (
+                counted(statements.len(), "foreign key"),
+                self.files.write_cut_over(&self.job.name, &statements)?,
+            );
             self.tell(format!("Not carried over: {keys}, which this user cannot keep from acting on replicated rows. At cut-over, run {}", path.display()));
             return Ok(());
         }
