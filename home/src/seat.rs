@@ -149,6 +149,14 @@ impl Seat {
             Ending::Stopped | Ending::Killed => home.log(Level::Info, &name.to_string(), "stopped"),
         }
         let counted = self.process.as_ref().map_or(Ok(()), |process| lock(&process.stats).save(home, name));
+        // Counts are not worth turning a clean end into a failure.
+        let counted = counted.or_else(|error| match error.is_disk_full() {
+            true => {
+                home.log(Level::Warning, &name.to_string(), &format!("its counts are lost: {error}"));
+                Ok(())
+            }
+            false => Err(error),
+        });
         let published = self.board.publish(|status| {
             self.process.iter().for_each(|process| status.progress = process.progress());
             status.progress.lag_micros = status.progress.lag().as_micros() as u64;

@@ -131,6 +131,22 @@ impl Frames {
         (self.synced, self.window, self.window_start) = (0, Box::new([]), 0);
     }
 
+    /// Makes all that has been read durable, of which the bytes before `synced` are known to be.
+    ///
+    /// After a sync has failed, Linux may show bytes that it will never write, and the next sync succeeds. So
+    /// they are written again, over themselves.
+    pub fn make_durable(&self, disk: &dyn Disk, synced: u64) -> Result<(), Error> {
+        let write_again = || {
+            let file = disk.open_or_create(&self.path)?;
+            for start in (synced..self.offset()).step_by(WINDOW_BYTES as usize) {
+                let length = WINDOW_BYTES.min(self.offset() - start) as usize;
+                file.write_at(start, &Vec::from((*file.map(start, length)?).as_ref()))?;
+            }
+            file.sync()
+        };
+        if synced < self.offset() { write_again().map_err(Error::io(&self.path)) } else { Ok(()) }
+    }
+
     pub fn damage_at(&self, offset: u64) -> Error {
         Error::Damaged { path: self.path.clone(), offset }
     }

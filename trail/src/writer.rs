@@ -229,6 +229,6 @@ fn recover(disk: &dyn Disk, location: &Location) -> Result<Option<Header>, Error
     if mark > Some(Place { sequence, offset: end }) {
         return Err(frames.damage_at(end));
     }
-    frames.file.sync().map_err(Error::io(&frames.path))?;
+    frames.make_durable(disk, mark.filter(|mark| mark.sequence == sequence).map_or(0, |mark| mark.offset))?;
     Ok(Some(Header { sequence: sequence + 1, previous_end: end, continues: false, ..header }))
 }

@@ -21,10 +21,14 @@ fn with_flip<T>(path: &Path, bit: usize, look: impl FnOnce() -> T) -> T {
 fn a_flipped_bit_in_any_checkpoint_file_is_detected_and_named() {
     let copy = Copy::new(Sqlite, Sqlite, TABLE);
     let (home, source) = (&copy.home, &copy.source.url);
-    home.parameters("ea", &format!("EXTRACT ea\nSOURCEDB '{source}'\nEXTTRAIL dirdat/ea\nEND RUNTIME\nTABLE t;"));
+    home.parameters(
+        "ea",
+        &format!("EXTRACT ea\nSOURCEDB '{source}'\nEXTTRAIL dirdat/ea\nEND RUNTIME\nTABLE t;"),
+    );
     home.ggsci("ADD EXTRACT ea, TRANLOG, BEGIN NOW");
     let capture = || home.run("extract", &home.read("dirprm/ea.prm"));
-    let text = format!("EXTRACT et\nSOURCEDB '{source}'\nFORMATASCII\nEXTTRAIL dirdat/et\nEND RUNTIME\nTABLE t;");
+    let text =
+        format!("EXTRACT et\nSOURCEDB '{source}'\nFORMATASCII\nEXTTRAIL dirdat/et\nEND RUNTIME\nTABLE t;");
     capture().exits(0);
     home.run("extract", &text).exits(0);
     let start: &dyn Fn() -> _ = &|| capture().exits(2);

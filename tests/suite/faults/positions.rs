@@ -15,7 +15,10 @@ const SLOT: &str = "FROM pg_replication_slots WHERE database = current_database(
 
 fn extract(copy: &Copy, url_options: &str, clauses: &str) -> std::process::Command {
     let url = &copy.source.url;
-    copy.home.parameters("ea", &format!("EXTRACT ea\nSOURCEDB '{url}{url_options}'\nEXTTRAIL dirdat/ea\nTABLE t{clauses};"));
+    copy.home.parameters(
+        "ea",
+        &format!("EXTRACT ea\nSOURCEDB '{url}{url_options}'\nEXTTRAIL dirdat/ea\nTABLE t{clauses};"),
+    );
     copy.home.command("extract", &["paramfile", "dirprm/ea.prm"])
 }
 
@@ -63,7 +66,10 @@ fn a_stalled_extract_keeps_its_connection_and_moves_no_position() {
     let sender = "FROM pg_stat_replication JOIN pg_replication_slots ON active_pid = pid WHERE database = current_database()";
     let state = || copy.source.as_superuser(&format!("SELECT pid, confirmed_flush_lsn {sender}"));
     let (before, now) = (state(), copy.source.sql("SELECT now()"));
-    copy.source.wait_for(&format!("SELECT reply_time > '{now}'::timestamptz + '1 s' {sender}"), "t");
+    let is_heard = format!("SELECT reply_time > '{now}'::timestamptz + '1 s' {sender}");
+    wait_until("the server hears from it", Duration::from_millis(100), || {
+        copy.source.as_superuser(&is_heard) == "t"
+    });
     assert_eq!(state(), before);
     drop(gate);
     copy.home.ggsci("WAIT ea");
@@ -72,7 +78,6 @@ fn a_stalled_extract_keeps_its_connection_and_moves_no_position() {
 
 #[test]
 fn a_transaction_that_began_before_the_last_commit_and_a_restart_arrives() {
-
     let copy = attached(BAG);
     let mut early = Client::of(&copy.source.url);
     early.run("BEGIN; INSERT INTO t VALUES (1, 'written first')");
@@ -88,7 +93,9 @@ fn the_source_forgets_nothing_that_the_trail_could_not_store() {
     let mut running = Running::start(disk.under(&mut extract(&copy, "", "")));
     running.wait_for("capturing");
     disk.fill();
-    let place = copy.source.sql("BEGIN; INSERT INTO t VALUES (1, repeat('v', 9000)); SELECT pg_current_wal_insert_lsn(); COMMIT");
+    let place = copy.source.sql(
+        "BEGIN; INSERT INTO t VALUES (1, repeat('v', 9000)); SELECT pg_current_wal_insert_lsn(); COMMIT",
+    );
     running.wait_for("No space left");
     std::thread::sleep(Duration::from_secs(1));
     drop(running);
@@ -99,7 +106,9 @@ fn the_source_forgets_nothing_that_the_trail_could_not_store() {
 #[test]
 fn a_slot_advances_past_writes_to_tables_that_are_not_captured() {
     let copy = attached(BAG);
-    let place = copy.source.sql("CREATE TABLE other AS SELECT generate_series(1, 1000); SELECT pg_current_wal_insert_lsn()");
+    let place = copy
+        .source
+        .sql("CREATE TABLE other AS SELECT generate_series(1, 1000); SELECT pg_current_wal_insert_lsn()");
     copy.capture("TABLE t;").exits(0).says("captured 0 changes");
     assert_eq!(copy.source.sql(&format!("SELECT confirmed_flush_lsn >= '{place}' {SLOT}")), "t");
 }
@@ -111,18 +120,23 @@ fn very_wide_rows_wait_on_disk_for_a_slow_target() {
     run.wait_for("Streaming");
     let mut gate = Client::of(&copy.target.url);
     gate.run("BEGIN; LOCK t");
-    copy.source.sql(&(0..300).map(|id| format!("INSERT INTO t VALUES ({id}, repeat('v', 1 << 20));")).collect::<String>());
+    copy.source.sql(
+        &(0..300).map(|id| format!("INSERT INTO t VALUES ({id}, repeat('v', 1 << 20));")).collect::<String>(),
+    );
     copy.home.ggsci("WAIT k_ext");
     drop(gate);
     copy.target.wait_for("SELECT count(*) FROM t", "300");
     let status = std::fs::read_to_string(format!("/proc/{}/status", run.child.id())).unwrap();
-    let peak: u64 = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    let peak: u64 =
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
     assert!(peak < 150 << 10, "{peak} KB for a backlog of 300 MB");
 }
 
 #[test]
 fn a_commit_that_is_logged_but_not_yet_visible_is_in_the_load_or_the_stream() {
-    let server = Server::start("wal_level = logical\nfsync = off\nsynchronous_commit = local\nsynchronous_standby_names = 'absent'");
+    let server = Server::start(
+        "wal_level = logical\nfsync = off\nsynchronous_commit = local\nsynchronous_standby_names = 'absent'",
+    );
     let copy = copy_from(&server, BAG);
     let waiting = |event: &str| format!("FROM pg_stat_activity WHERE wait_event = '{event}'");
     std::thread::scope(|scope| {
@@ -130,7 +144,8 @@ fn a_commit_that_is_logged_but_not_yet_visible_is_in_the_load_or_the_stream() {
         copy.source.wait_for(&format!("SELECT count(*) {}", waiting("SyncRep")), "1");
         let mut run = copy.start("replicate", &["--once"]);
         wait_until("the copy waits for the commit, or ends", Duration::from_millis(30), || {
-            run.child.try_wait().unwrap().is_some() || copy.source.sql(&format!("SELECT count(*) {}", waiting("transactionid"))) == "1"
+            run.child.try_wait().unwrap().is_some()
+                || copy.source.sql(&format!("SELECT count(*) {}", waiting("transactionid"))) == "1"
         });
         copy.source.sql(&format!("SELECT pg_cancel_backend(pid) {}", waiting("SyncRep")));
         run.finish().exits(0);
@@ -157,7 +172,14 @@ fn a_prepared_transaction_arrives_only_if_and_when_it_commits() {
 fn positions_pass_4_gib_and_log_that_the_server_has_removed_is_refused_as_a_gap() {
     let server = Server::start("wal_level = logical\nfsync = off\nmax_slot_wal_keep_size = 16MB");
     output(&mut server.control("stop"), "");
-    output(as_owner_of(&server.directory, program("pg_resetwal")).args(["-l", "0000000100000000000000FF", "data"]), "");
+    output(
+        as_owner_of(&server.directory, program("pg_resetwal")).args([
+            "-l",
+            "0000000100000000000000FF",
+            "data",
+        ]),
+        "",
+    );
     output(&mut server.control("start"), "");
     let copy = copy_from(&server, BAG);
     copy.sync();

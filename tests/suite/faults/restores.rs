@@ -19,7 +19,8 @@ fn offline(server: &Server, commands: &str) {
 /// A copy that is in step, and a backup of its source's files, slot and all.
 fn backed_up() -> (Server, Copy) {
     let server = Server::start("wal_level = logical\nfsync = off");
-    let copy = copy_from(&server, &format!("{TABLE} CREATE TABLE other (n int); INSERT INTO t VALUES (1, 'a')"));
+    let copy =
+        copy_from(&server, &format!("{TABLE} CREATE TABLE other (n int); INSERT INTO t VALUES (1, 'a')"));
     replicate(&copy).exits(0);
     offline(&server, "cp -a data backup");
     (server, copy)
@@ -105,13 +106,16 @@ fn a_slot_that_is_dropped_or_made_again_under_a_running_copy_stops_it() {
     let copy = Copy::new(Postgres, Sqlite, TABLE);
     let mut run = copy.start("replicate", &[]);
     run.wait_for("Streaming");
-    let (slots, id) = ("FROM pg_replication_slots WHERE database = current_database()", run.child.id().into());
+    let (slots, id) =
+        ("FROM pg_replication_slots WHERE database = current_database()", run.child.id().into());
     signal("STOP", id);
     let slot = copy.source.sql(&format!("SELECT slot_name {slots}"));
     copy.source.sql(&format!("SELECT pg_terminate_backend(active_pid) {slots}"));
     copy.source.wait_for(&format!("SELECT active {slots}"), "f");
-    copy.source.sql(&format!("SELECT pg_drop_replication_slot('{slot}'); INSERT INTO t VALUES (1, 'in the gap')"));
-    let start = copy.source.sql(&format!("SELECT lsn FROM pg_create_logical_replication_slot('{slot}', 'pgoutput')"));
+    copy.source
+        .sql(&format!("SELECT pg_drop_replication_slot('{slot}'); INSERT INTO t VALUES (1, 'in the gap')"));
+    let start =
+        copy.source.sql(&format!("SELECT lsn FROM pg_create_logical_replication_slot('{slot}', 'pgoutput')"));
     signal("CONT", id);
     run.finish().exits(2).says("the trail ends at ").says(&format!("holds {start} to"));
 }
@@ -130,10 +134,18 @@ fn a_restored_target_catches_up_from_the_trail_or_is_refused_if_that_is_purged()
         let duplicate = |from: &str, to: &str| {
             let name = &copy.target.name;
             match engine {
-                Sqlite => drop(std::fs::copy(format!("{}{from}", copy.target.path()), format!("{}{to}", copy.target.path())).unwrap()),
+                Sqlite => drop(
+                    std::fs::copy(
+                        format!("{}{from}", copy.target.path()),
+                        format!("{}{to}", copy.target.path()),
+                    )
+                    .unwrap(),
+                ),
                 Postgres => drop(output(
                     &mut psql(&SERVER.url("postgres", "postgres")),
-                    &format!("DROP DATABASE IF EXISTS {name}{to}; CREATE DATABASE {name}{to} OWNER app TEMPLATE {name}{from}"),
+                    &format!(
+                        "DROP DATABASE IF EXISTS {name}{to}; CREATE DATABASE {name}{to} OWNER app TEMPLATE {name}{from}"
+                    ),
                 )),
             }
         };
@@ -142,11 +154,16 @@ fn a_restored_target_catches_up_from_the_trail_or_is_refused_if_that_is_purged()
         duplicate("", "_backup");
         (2..=3).for_each(pass);
         duplicate("_backup", "");
-        copy.apply("MAP t, TARGET t;").exits(0).says("the target has gone back from position").says("inserts 2");
+        copy.apply("MAP t, TARGET t;")
+            .exits(0)
+            .says("the target has gone back from position")
+            .says("inserts 2");
         copy.assert_same("t");
 
         duplicate("_backup", "");
-        (0..2).for_each(|file| std::fs::remove_file(copy.home.path(&format!("dirdat/ea00000000{file}"))).unwrap());
+        (0..2).for_each(|file| {
+            std::fs::remove_file(copy.home.path(&format!("dirdat/ea00000000{file}"))).unwrap()
+        });
         for _ in 0..2 {
             copy.apply("MAP t, TARGET t;").exits(2).says("has been purged").says("restore a later backup");
         }

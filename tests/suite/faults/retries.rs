@@ -21,7 +21,8 @@ fn streaming(copy: &Copy) -> Running {
 fn a_deadlock_on_the_target_is_retried() {
     let copy = Copy::new(Sqlite, Postgres, &[TABLE, ROW].concat());
     let mut run = streaming(&copy);
-    let (mut gate, mut rival) = (Client::of(&copy.target.url), Client::of(&SERVER.url("postgres", &copy.target.name)));
+    let (mut gate, mut rival) =
+        (Client::of(&copy.target.url), Client::of(&SERVER.url("postgres", &copy.target.name)));
     let waiting = "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()";
     copy.source.sql("UPDATE t SET v = 'b';");
     copy.target.wait_for("SELECT v FROM t", "b");
@@ -52,7 +53,9 @@ fn a_busy_sqlite_file_is_waited_for_in_plain_sight_and_holds_up_no_stop() {
     copy.home.wait_for("INFO k_rep", "waiting for a lock that another program holds");
     holders[1].run("COMMIT");
     copy.target.wait_for("SELECT count(*) FROM t;", "1");
-    crate::server::wait_until("nothing waits", Duration::from_millis(50), || !copy.home.ggsci("INFO ALL").text.contains("waiting"));
+    crate::server::wait_until("nothing waits", Duration::from_millis(50), || {
+        !copy.home.ggsci("INFO ALL").text.contains("waiting")
+    });
 
     holders[1].run("BEGIN IMMEDIATE");
     copy.source.sql("DELETE FROM t;");
@@ -64,9 +67,13 @@ fn a_busy_sqlite_file_is_waited_for_in_plain_sight_and_holds_up_no_stop() {
 #[test]
 fn a_full_disk_is_waited_out_and_its_messages_are_written_afterwards() {
     let (copy, disk) = (Copy::new(Postgres, Sqlite, TABLE), Disk::new());
-    let mut command = copy.home.command("trailgate", &["replicate", &copy.source.url, &copy.target.url, "--name", "k"]);
+    let mut command =
+        copy.home.command("trailgate", &["replicate", &copy.source.url, &copy.target.url, "--name", "k"]);
     let mut run = Running::start(disk.under(&mut command));
     run.wait_for("Streaming");
+    copy.source.sql("INSERT INTO t VALUES (0, '')");
+    copy.target.wait_for("SELECT count(*) FROM t;", "1");
+    // Their last blocks are full too.
     for log in ["ggserr.log", "dirrpt/K_EXT.rpt"] {
         let file = std::fs::File::options().write(true).open(copy.home.path(log)).unwrap();
         file.set_len(1 << 16).unwrap();
@@ -76,7 +83,7 @@ fn a_full_disk_is_waited_out_and_its_messages_are_written_afterwards() {
     copy.home.wait_for("INFO k_ext", "No space left on device");
     assert!(!copy.home.read("ggserr.log").contains("No space left"));
     disk.make_room();
-    copy.target.wait_for("SELECT length(v) FROM t;", "100000");
+    copy.target.wait_for("SELECT sum(length(v)) FROM t;", "100000");
     copy.home.wait_for("VIEW GGSEVT", "No space left");
     copy.home.wait_for("VIEW REPORT k_ext", "No space left");
     run.interrupt().exits(0);
@@ -120,7 +127,8 @@ fn a_silent_network_is_noticed_and_a_slow_statement_is_not_taken_for_one() {
 #[test]
 fn replicate_outlasts_a_lost_reply_at_any_of_its_steps() {
     let (relay, stride) = (Relay::to(SERVER.port), setting("STRIDE").unwrap_or(23));
-    let tables = format!("{TABLE} {ROW} CREATE TABLE c (id int PRIMARY KEY REFERENCES t); INSERT INTO c VALUES (1)");
+    let tables =
+        format!("{TABLE} {ROW} CREATE TABLE c (id int PRIMARY KEY REFERENCES t); INSERT INTO c VALUES (1)");
     let mut outlasted = 0;
     for spared in (0..).step_by(stride as usize) {
         let copy = Copy::new(Postgres, Postgres, &tables);

@@ -39,7 +39,9 @@ fn a_handover_of_unique_values_is_not_replayed_after_a_restart() {
 
 #[test]
 fn a_zero_date_or_a_zero_byte_that_postgres_cannot_hold_stops_with_its_column() {
-    for (column, value) in [("born", "'0000-00-00'"), ("born", "'1989-00-00'"), ("note", "'a' || char(0) || 'b'")] {
+    for (column, value) in
+        [("born", "'0000-00-00'"), ("born", "'1989-00-00'"), ("note", "'a' || char(0) || 'b'")]
+    {
         for is_streamed in [false, true] {
             let table = "CREATE TABLE t (id INTEGER PRIMARY KEY, born DATE, note TEXT);";
             let copy = Copy::new(Sqlite, Postgres, table);
@@ -56,7 +58,11 @@ fn a_zero_date_or_a_zero_byte_that_postgres_cannot_hold_stops_with_its_column() 
 
 #[test]
 fn instants_and_labels_are_the_same_loaded_or_streamed() {
-    let copy = Copy::new(Postgres, Sqlite, "CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE t (id int PRIMARY KEY, at timestamptz, m mood)");
+    let copy = Copy::new(
+        Postgres,
+        Sqlite,
+        "CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE TABLE t (id int PRIMARY KEY, at timestamptz, m mood)",
+    );
     copy.source.sql(&format!("ALTER DATABASE {} SET timezone = 'Europe/Amsterdam'", copy.source.name));
     for first in [1, 3] {
         copy.source.sql(&format!(

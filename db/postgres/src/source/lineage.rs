@@ -62,7 +62,8 @@ pub fn capture<C: Capture + 'static>(
     from: Option<&LastCommit>,
     start: impl FnOnce(PostgresSource, &CaptureSpec, Option<&LastCommit>) -> Result<C>,
 ) -> Result<Box<dyn Capture>> {
-    let (from, last) = from.map(unwrapped).map_or((None, Some(Witness::default())), |(from, last)| (Some(from), last));
+    let (from, last) =
+        from.map(unwrapped).map_or((None, Some(Witness::default())), |(from, last)| (Some(from), last));
     if let Some((wanted, witness)) = from.as_ref().and_then(|from| from.restart.first_chunk()).zip(last) {
         check(&mut source.connection, spec, u64::from_be_bytes(*wanted), witness)?;
     }
@@ -75,7 +76,9 @@ fn check(connection: &mut Connection, spec: &CaptureSpec, wanted: u64, witness: 
     let slot = attachment::slot_name(connection, &spec.name)?;
     let sql = "SELECT confirmed_flush_lsn, pg_current_wal_flush_lsn() FROM pg_replication_slots
                WHERE slot_name = $1 AND wal_status <> 'lost' AND confirmed_flush_lsn < $2::pg_lsn";
-    let Some([confirmed, end]) = connection.query(sql, &[&slot, &lsn_text(wanted)])?.pop() else { return Ok(()) };
+    let Some([confirmed, end]) = connection.query(sql, &[&slot, &lsn_text(wanted)])?.pop() else {
+        return Ok(());
+    };
     let restored = |evidence: String| {
         Err(Error::fatal(format!("the source was restored or failed over to an earlier state: {evidence}")).with_hint(
             "the copy may hold changes that the source has lost, and lack some that it has; save what you need \
@@ -89,10 +92,14 @@ fn check(connection: &mut Connection, spec: &CaptureSpec, wanted: u64, witness: 
     let options = if connection.major_version() >= 14 { "{messages, true}" } else { "{}" };
     let parameters =
         [&slot, &lsn_text(wanted), &publication, options, &hex::encode(witness), &format!("{wanted:016x}")];
-    let [has_witness, has_more] = attachment::when_slot_is_free(|| connection.query_one(REPLAY, &parameters))?;
+    let [has_witness, has_more] =
+        attachment::when_slot_is_free(|| connection.query_one(REPLAY, &parameters))?;
     let is_due = (u128::from_be_bytes(witness) >> 64) as u64 >= lsn(&confirmed)?;
     if has_more == "t" || (is_due && has_witness != "t") {
-        return restored(format!("its log from {confirmed} to {} is not what the trail holds", lsn_text(wanted)));
+        return restored(format!(
+            "its log from {confirmed} to {} is not what the trail holds",
+            lsn_text(wanted)
+        ));
     }
     Ok(())
 }

@@ -79,6 +79,12 @@ pub fn encode(value: Value<'_>, data_type: DataType, out: &mut BytesMut) -> Opti
     };
     match (value, data_type) {
         (Value::Null, _) => out.extend_from_slice(&(-1_i32).to_be_bytes()),
+        // The server would refuse it too, but without naming the column.
+        (Value::Text(text), DataType::Text { .. } | DataType::Other { .. })
+            if memchr::memchr(0, text).is_some() =>
+        {
+            return None;
+        }
         (Value::Text(bytes) | Value::Bytes(bytes), _) => {
             out.extend_from_slice(&i32::try_from(bytes.len()).ok()?.to_be_bytes());
             out.extend_from_slice(bytes);

@@ -433,10 +433,10 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
+        let may_linger = |vigil: &Vigil| self.pulse.is_some() || vigil.has_lost_a_sibling();
+        self.vigil.take().filter(may_linger).into_iter().for_each(Vigil::orphan);
         // This only spares the server's log a complaint.
         self.output.clear();
-        // It must not wait for a server that has stopped reading.
-        self.vigil = None;
         self.say_goodbye().ok();
     }
 }

@@ -27,6 +27,8 @@ pub fn from_server(body: &[u8]) -> Error {
     let code = field(b'C').unwrap_or_default();
     let class = match (code.get(..2).unwrap_or(""), &*code) {
         ("21" | "22" | "23" | "44" | "P0", _) | (_, "428C9" | "54000") => Class::Row,
+        // A message that the server could not read would be the same again. Poolers end sessions with this code.
+        (_, "08P01") if field(b'V').as_deref() == Some("ERROR") => Class::Fatal,
         ("08" | "40" | "57", _) | (_, "53100" | "53200" | "53300" | "55006" | "55P03") => Class::Retry,
         _ => Class::Fatal,
     };

@@ -94,6 +94,12 @@ impl Vigil {
         if self.doubts < DOUBTS_TO_GIVE_UP { Ok(()) } else { Err(lost("the network has gone silent")) }
     }
 
+    /// Whether another connection to its database has just been lost, so that a goodbye may not arrive.
+    pub fn has_lost_a_sibling(&self) -> bool {
+        let url = self.config.url();
+        lock(&ORPHANS).iter().any(|(of, _)| *of == url)
+    }
+
     pub fn orphan(self) {
         let mut orphans = lock(&ORPHANS);
         orphans.insert(0, (self.config.url(), self.session));

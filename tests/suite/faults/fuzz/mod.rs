@@ -50,7 +50,8 @@ fn fuzz<T>(test: &str, usual: u64, set_up: impl FnOnce(&Path) -> T, prepare: imp
     command.args(["--exact", "--nocapture", &format!("faults::fuzz::{test}")]);
     command.env(DIRECTORY, directory.path()).env("PGPASSWORD", PASSWORD);
     let mut child = command.stdout(Stdio::null()).stderr(File::create(&errors).unwrap()).spawn().unwrap();
-    let progress = || fs::read_to_string(directory.path().join("progress")).unwrap_or_default().trim().to_owned();
+    let progress =
+        || fs::read_to_string(directory.path().join("progress")).unwrap_or_default().trim().to_owned();
     let mut last = (progress(), Instant::now());
     while child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(50));
@@ -63,7 +64,11 @@ fn fuzz<T>(test: &str, usual: u64, set_up: impl FnOnce(&Path) -> T, prepare: imp
     }
     let (status, errors) = (child.wait().unwrap(), fs::read_to_string(errors).unwrap());
     assert!(status.success(), "{errors}\n{status}; SEED={} repeats it", progress());
-    let (accepted, cases) = (progress().strip_suffix(" accepted").unwrap().parse::<u64>().unwrap(), seeds.end - seeds.start);
+    let (accepted, cases) =
+        (progress().strip_suffix(" accepted").unwrap().parse::<u64>().unwrap(), seeds.end - seeds.start);
     println!("{test}: {cases} cases, {accepted} accepted");
-    assert!(cases < usual || (1..cases).contains(&accepted), "some input should be accepted, and some refused");
+    assert!(
+        cases < usual || (1..cases).contains(&accepted),
+        "some input should be accepted, and some refused"
+    );
 }

@@ -3,8 +3,21 @@
 use fastrand::Rng;
 
 const NUMBERS: [&str; 16] = [
-    "0", "-1", "1", "19", "127", "255", "256", "65536", "2147483647", "-2147483648", "4294967295",
-    "9223372036854775807", "-9223372036854775808", "18446744073709551615", "1e999999999",
+    "0",
+    "-1",
+    "1",
+    "19",
+    "127",
+    "255",
+    "256",
+    "65536",
+    "2147483647",
+    "-2147483648",
+    "4294967295",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "18446744073709551615",
+    "1e999999999",
     "99999999999999999999999999999999999999999",
 ];
 const PATTERNS: [&[u8]; 8] = [
@@ -76,7 +89,9 @@ pub fn json(rng: &mut Rng, value: &mut serde_json::Value, words: &[&str]) {
             let index = rng.usize(..fields.len());
             json(rng, fields.values_mut().nth(index).unwrap(), words)
         }
-        Array(items) if !items.is_empty() && rng.u8(..10) > 0 => one_of(rng, items, |rng, item| json(rng, item, words)),
+        Array(items) if !items.is_empty() && rng.u8(..10) > 0 => {
+            one_of(rng, items, |rng, item| json(rng, item, words))
+        }
         Array(items) => items.clear(),
         String(old) if rng.bool() => *old = text(rng, old, words),
         String(old) => *old = rng.choice(words).unwrap_or(&"").to_string(),

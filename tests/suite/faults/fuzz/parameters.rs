@@ -22,7 +22,8 @@ fn files_in(directory: &Path, extension: &str, found: &mut Vec<String>) {
 }
 
 fn corpus() -> Vec<String> {
-    let (root, mut files, mut pages) = (Path::new(env!("CARGO_MANIFEST_DIR")), vec![MACROS.to_owned(); 4], Vec::new());
+    let (root, mut files, mut pages) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")), vec![MACROS.to_owned(); 4], Vec::new());
     files_in(&root.join("examples"), "prm", &mut files);
     files_in(&root.join("docs"), "md", &mut pages);
     let blocks = pages.iter().flat_map(|page| page.split("```").skip(1).step_by(2));
@@ -32,26 +33,44 @@ fn corpus() -> Vec<String> {
 
 #[test]
 fn any_parameter_file_is_parsed_or_refused() {
-    fuzz("parameters::any_parameter_file_is_parsed_or_refused", 5000, |_| (), |_| {
-        let (corpus, reference) = (corpus(), params::reference_page() + &params::function_reference());
-        let is_part = |letter: char| letter.is_ascii_uppercase() || letter == '@';
-        let mut words: Vec<&str> = reference.leak().split(|letter| !is_part(letter)).filter(|word| word.len() > 2).collect();
-        words.extend(SYNTAX.split(' ').cycle().take(words.len()));
-        Box::new(move |rng| {
-            let mut lines: Vec<String> = rng.choice(&corpus).unwrap().split('\n').map(str::to_owned).collect();
-            for _ in 0..rng.usize(1..3) {
-                mutate::one_of(rng, &mut lines, |rng, line| match rng.u8(..6) {
-                    0 => *line = (0..rng.usize(1..6)).map(|_| format!("{} ", rng.choice(&words).unwrap())).collect(),
-                    1 => line.extend([", ", rng.choice(&words).unwrap(), " ", &mutate::text(rng, "1", &words)]),
-                    _ => *line = mutate::text(rng, line, &words),
-                });
-            }
-            let text = lines.join("\n");
-            let included = if rng.u8(..4) == 0 { text.as_str() } else { "GETTRUNCATES" };
-            params::mask_passwords(&text);
-            let checked = params::File::expand("fuzz.prm", &text, &|_| Ok(included.to_owned()))
-                .and_then(|file| params::check(&file, None).unwrap_or_else(|| params::check_fragment(&file)).outcome);
-            checked.inspect_err(|refusal| assert!(!refusal.to_string().is_empty())).is_ok()
-        })
-    });
+    fuzz(
+        "parameters::any_parameter_file_is_parsed_or_refused",
+        5000,
+        |_| (),
+        |_| {
+            let (corpus, reference) = (corpus(), params::reference_page() + &params::function_reference());
+            let is_part = |letter: char| letter.is_ascii_uppercase() || letter == '@';
+            let mut words: Vec<&str> =
+                reference.leak().split(|letter| !is_part(letter)).filter(|word| word.len() > 2).collect();
+            words.extend(SYNTAX.split(' ').cycle().take(words.len()));
+            Box::new(move |rng| {
+                let mut lines: Vec<String> =
+                    rng.choice(&corpus).unwrap().split('\n').map(str::to_owned).collect();
+                for _ in 0..rng.usize(1..3) {
+                    mutate::one_of(rng, &mut lines, |rng, line| match rng.u8(..6) {
+                        0 => {
+                            *line = (0..rng.usize(1..6))
+                                .map(|_| format!("{} ", rng.choice(&words).unwrap()))
+                                .collect()
+                        }
+                        1 => line.extend([
+                            ", ",
+                            rng.choice(&words).unwrap(),
+                            " ",
+                            &mutate::text(rng, "1", &words),
+                        ]),
+                        _ => *line = mutate::text(rng, line, &words),
+                    });
+                }
+                let text = lines.join("\n");
+                let included = if rng.u8(..4) == 0 { text.as_str() } else { "GETTRUNCATES" };
+                params::mask_passwords(&text);
+                let checked =
+                    params::File::expand("fuzz.prm", &text, &|_| Ok(included.to_owned())).and_then(|file| {
+                        params::check(&file, None).unwrap_or_else(|| params::check_fragment(&file)).outcome
+                    });
+                checked.inspect_err(|refusal| assert!(!refusal.to_string().is_empty())).is_ok()
+            })
+        },
+    );
 }

@@ -18,14 +18,22 @@ use crate::harness::{Home, Running};
 use crate::server::free_port;
 
 const RECORDS: u8 = 0x80;
-const WORDS: [&str; 9] = ["Sync", "Rollback", "RollOver", "Trail", "SqlLoader", "Bcp", "dirdat/", ".mark", "\0"];
+const WORDS: [&str; 9] =
+    ["Sync", "Rollback", "RollOver", "Trail", "SqlLoader", "Bcp", "dirdat/", ".mark", "\0"];
 
 /// It must outlive every case unharmed.
 struct Manager(Running, #[expect(dead_code, reason = "its directory must last")] Home);
 
 impl Drop for Manager {
     fn drop(&mut self) {
-        let complaints: Vec<_> = self.0.text().split("\nthread ").skip(1).take(3).map(|rest| rest.lines().take(2).collect::<String>()).collect();
+        let complaints: Vec<_> = self
+            .0
+            .text()
+            .split("\nthread ")
+            .skip(1)
+            .take(3)
+            .map(|rest| rest.lines().take(2).collect::<String>())
+            .collect();
         if std::thread::panicking() {
             return eprintln!("the manager: {:?} {complaints:?}", self.0.child.try_wait());
         }
@@ -38,13 +46,19 @@ fn set_up(directory: &Path) -> Manager {
     let (home, port) = (Home::new(), free_port());
     home.parameters("mgr", &format!("PORT {port}"));
     let token = home.ggsci("ADD PEER origin").text.lines().last().unwrap().to_owned();
-    let secret: Vec<_> = (0..32).map(|index| u8::from_str_radix(&token[68 + 2 * index..][..2], 16).unwrap()).collect();
-    let certificate = home::Vault::open(&home::Home::new(home.path(""))).unwrap().identity.unwrap().certificate;
+    let secret: Vec<_> =
+        (0..32).map(|index| u8::from_str_radix(&token[68 + 2 * index..][..2], 16).unwrap()).collect();
+    let certificate =
+        home::Vault::open(&home::Home::new(home.path(""))).unwrap().identity.unwrap().certificate;
     let data = directory.join("dirdat");
     fs::create_dir(&data).and_then(|()| std::os::unix::fs::symlink(&data, home.path("dirdat"))).unwrap();
     fs::write(directory.join("door"), json!([port, secret, certificate]).to_string()).unwrap();
     let mut command = Command::new("prlimit");
-    command.arg(MEMORY_LIMIT).arg(home.command("manager", &[]).get_program()).arg("--home").arg(home.path(""));
+    command
+        .arg(MEMORY_LIMIT)
+        .arg(home.command("manager", &[]).get_program())
+        .arg("--home")
+        .arg(home.path(""));
     let mut manager = Running::start(&mut command);
     manager.wait_for("listening on");
     Manager(manager, home)
@@ -59,10 +73,15 @@ fn records() -> Vec<Vec<u8>> {
         nullable: true,
         storage: trail::Storage::Plain,
     };
-    let columns = (1..).zip([DataType::DECIMAL, DataType::TEXT, DataType::TimestampTz { digits: 6 }]).map(column);
+    let columns =
+        (1..).zip([DataType::DECIMAL, DataType::TEXT, DataType::TimestampTz { digits: 6 }]).map(column);
     let table = TableDef::of_columns(TableName::new("s", "t"), columns.collect());
     let (mut after, position) = (Vec::new(), Position::new(1));
-    let values = [trail::text::decimal(b"1.5"), Some(Value::Text(b"a")), trail::text::timestamp(b"2012-11-07 10:00:00+02")];
+    let values = [
+        trail::text::decimal(b"1.5"),
+        Some(Value::Text(b"a")),
+        trail::text::timestamp(b"2012-11-07 10:00:00+02"),
+    ];
     values.iter().for_each(|value| value.unwrap().encode(&mut after));
     let records = [
         Record::Table(Arc::new(TableDef { key: vec![0], before_image: BeforeImage::Full, ..table })),
@@ -84,13 +103,15 @@ fn records() -> Vec<Vec<u8>> {
 fn transfer(rng: &mut Rng) -> Vec<u8> {
     let plain = json!({"Plain": {"delimiter": 44, "has_names": true, "has_header_fields": true, "has_column_headers": true,
         "has_transactions": true, "has_quotes": true, "has_placeholders": false, "null_is_empty": false, "time_chars": 19}});
-    let (format, is_load) = ([json!("Trail"), plain, json!("SqlLoader"), json!("Bcp")][rng.usize(..4)].clone(), rng.bool());
+    let (format, is_load) =
+        ([json!("Trail"), plain, json!("SqlLoader"), json!("Bcp")][rng.usize(..4)].clone(), rng.bool());
     let (files, load) = match is_load || format.as_str().is_some_and(|name| name != "Trail") {
         true => (json!({"Single": {"path": "dirdat/f"}}), json!([{"schema": "s", "table": "t"}])),
         false => (json!({"Trail": {"prefix": "dirdat/t", "megabytes": 1}}), Json::Null),
     };
     let destination = json!({"files": files, "format": format, "source": "fuzz", "load": load});
-    let (mut open, mut records, manner) = (json!({"Open": {"group": "e", "destination": destination, "task": null}}), records(), rng.u8(..6));
+    let (mut open, mut records, manner) =
+        (json!({"Open": {"group": "e", "destination": destination, "task": null}}), records(), rng.u8(..6));
     match manner {
         0 | 1 => mutate::json(rng, &mut open, &WORDS),
         2 | 3 => mutate::one_of(rng, &mut records, mutate_record),
@@ -105,13 +126,16 @@ fn transfer(rng: &mut Rng) -> Vec<u8> {
             1 => (*kind, *payload) = (b'J', json!(WORDS[rng.usize(..3)]).to_string().into()),
             // As an LZ4 block of literals alone.
             2 if (15..270).contains(&payload.len()) => {
-                (*kind, *payload) = (RECORDS | 2, [&[0xf0, (payload.len() - 15) as u8], &payload[..]].concat());
+                (*kind, *payload) =
+                    (RECORDS | 2, [&[0xf0, (payload.len() - 15) as u8], &payload[..]].concat());
                 mutate::bytes(rng, payload, &[]);
             }
             _ => mutate::bytes(rng, payload, &WORDS),
         });
     }
-    let spell = |(kind, payload): &(u8, Vec<u8>)| [&[*kind][..], &(payload.len() as u32).to_le_bytes(), payload].concat();
+    let spell = |(kind, payload): &(u8, Vec<u8>)| {
+        [&[*kind][..], &(payload.len() as u32).to_le_bytes(), payload].concat()
+    };
     let mut bytes = messages.iter().flat_map(spell).collect();
     if manner == 5 {
         mutate::bytes(rng, &mut bytes, &WORDS);
@@ -124,7 +148,9 @@ fn prepare(directory: PathBuf) -> Case {
         serde_json::from_slice(&fs::read(directory.join("door")).unwrap()).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(certificate.into()).unwrap();
-    let config = Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth());
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().unwrap();
+    let config = Arc::new(builder.with_root_certificates(roots).with_no_client_auth());
     Box::new(move |rng| {
         let socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
         socket.set_nodelay(true).unwrap();

@@ -34,7 +34,8 @@ fn width(row: &[u8]) -> usize {
 /// Ends at the truncation, which is the last change.
 fn stream(database: &Postgres, write: &dyn Fn()) -> Result {
     let spec = CaptureSpec { name: "fuzz".into(), tables: tables(), ..CaptureSpec::default() };
-    let (mut capture, mut is_done, mut widths) = (database.source()?.capture(&spec, None)?, false, Vec::new());
+    let (mut capture, mut is_done, mut widths) =
+        (database.source()?.capture(&spec, None)?, false, Vec::new());
     write();
     while !is_done {
         capture.poll(&mut |record| {
@@ -63,9 +64,12 @@ fn copy(database: &Postgres, _: &dyn Fn()) -> Result {
 }
 
 fn record(directory: &Path, before: &str, session: Session) {
-    let (source, relay) = (Database::with(Engine::Postgres, &[TABLES, before].concat()), Relay::to(SERVER.port));
-    let database = Postgres::new(&(relay.reroute(&source.url) + "?sslmode=disable"), None, Some(PASSWORD)).unwrap();
-    let tape = relay.record(|| session(&database, &|| drop(source.sql(&[INSERTS, CHANGES].concat()))).unwrap());
+    let (source, relay) =
+        (Database::with(Engine::Postgres, &[TABLES, before].concat()), Relay::to(SERVER.port));
+    let database =
+        Postgres::new(&(relay.reroute(&source.url) + "?sslmode=disable"), None, Some(PASSWORD)).unwrap();
+    let tape =
+        relay.record(|| session(&database, &|| drop(source.sql(&[INSERTS, CHANGES].concat()))).unwrap());
     fs::write(directory.join("tape"), serde_json::to_vec(&tape).unwrap()).unwrap();
 }
 
@@ -87,7 +91,8 @@ fn spelled(messages: &[Message]) -> Vec<u8> {
 fn play(directory: PathBuf, session: Session) -> Case {
     let tape: Vec<Vec<u8>> = serde_json::from_slice(&fs::read(directory.join("tape")).unwrap()).unwrap();
     let tape: Vec<_> = tape.iter().map(|bytes| messages(bytes)).collect();
-    let (listener, replies) = (UnixListener::bind(directory.join(".s.PGSQL.1")).unwrap(), Arc::<Mutex<Vec<Vec<u8>>>>::default());
+    let (listener, replies) =
+        (UnixListener::bind(directory.join(".s.PGSQL.1")).unwrap(), Arc::<Mutex<Vec<Vec<u8>>>>::default());
     let waiting = Arc::clone(&replies);
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
@@ -99,12 +104,14 @@ fn play(directory: PathBuf, session: Session) -> Case {
         }
     });
     Box::new(move |rng| {
-        let (mut tape, words) = (tape.clone(), ["NaN", "infinity", "-", ".", " BC", "\\x", "P", "T", "t", "u", "n"]);
+        let (mut tape, words) =
+            (tape.clone(), ["NaN", "infinity", "-", ".", " BC", "\\x", "P", "T", "t", "u", "n"]);
         let has_data = |messages: &Vec<Message>| messages.iter().any(|(tag, _)| *tag == b'd');
         let (victim, manner) = (rng.usize(..tape.len()), rng.u8(..8));
         let victim = if manner > 1 { tape.iter().position(has_data).unwrap() } else { victim };
         let messages = &mut tape[victim];
-        let mut rest = messages.split_off(messages.iter().position(|(tag, _)| *tag == b'd' && manner > 1).unwrap_or(0));
+        let mut rest =
+            messages.split_off(messages.iter().position(|(tag, _)| *tag == b'd' && manner > 1).unwrap_or(0));
         mutate::one_of(rng, &mut rest, |rng, (_, body)| mutate::bytes(rng, body, &words));
         messages.extend(rest);
         let mut bytes: Vec<_> = tape.iter().map(|messages| spelled(messages)).collect();
@@ -121,7 +128,9 @@ fn play(directory: PathBuf, session: Session) -> Case {
 #[test]
 fn any_pgoutput_stream_is_decoded_or_refused() {
     let set_up = |directory: &Path| record(directory, "", stream);
-    fuzz("postgres::any_pgoutput_stream_is_decoded_or_refused", 1500, set_up, |directory| play(directory, stream));
+    fuzz("postgres::any_pgoutput_stream_is_decoded_or_refused", 1500, set_up, |directory| {
+        play(directory, stream)
+    });
 }
 
 #[test]

@@ -27,15 +27,18 @@ fn lines() -> Vec<Json> {
     let column = |(id, (name, native, kind))| json!({"id": id, "name": name, "type": kind, "native": native, "nullable": true});
     let columns: Vec<_> = (1..).zip(types).map(column).collect();
     let name = json!({"schema": "APP", "table": "T"});
-    let table = json!({"id": 1, "name": name, "columns": columns, "computed": [], "key": [0], "before_image": "key"});
+    let table =
+        json!({"id": 1, "name": name, "columns": columns, "computed": [], "key": [0], "before_image": "key"});
     let row = |scn: u64, xid: u32, code: u16, sql: &str| {
         let (xid, sql) = (format!("1.1.{xid}"), sql.replace('@', r#""APP"."T""#));
         json!({"row": {"scn": scn, "xid": xid, "op": code, "owner": "APP", "table": "T", "row_id": "r", "sql": sql,
                        "time": scn, "rollback": sql.contains("ROWID"), "csf": sql.ends_with("'ha"), "status": 0}})
     };
-    let insert = r#"insert into @("ID","V","D","Z","I","R","F","L") values ('-1.5E+10',UNISTR('\017c\d83d\de00'),"#.to_owned()
-        + "TO_DATE('2012-11-07 10:00:00', 'YYYY-MM-DD HH24:MI:SS'),TO_TIMESTAMP_TZ('2012-11-07 10:00:00.5 +05:45'),"
-        + "TO_DSINTERVAL('+01 02:03:04.5'),HEXTORAW('00ff'),'1.0E+000',NULL)";
+    let insert =
+        r#"insert into @("ID","V","D","Z","I","R","F","L") values ('-1.5E+10',UNISTR('\017c\d83d\de00'),"#
+            .to_owned()
+            + "TO_DATE('2012-11-07 10:00:00', 'YYYY-MM-DD HH24:MI:SS'),TO_TIMESTAMP_TZ('2012-11-07 10:00:00.5 +05:45'),"
+            + "TO_DSINTERVAL('+01 02:03:04.5'),HEXTORAW('00ff'),'1.0E+000',NULL)";
     vec![
         json!({"table": table}),
         row(1, 1, op::START, ""),
@@ -44,7 +47,12 @@ fn lines() -> Vec<Json> {
         row(2, 2, op::UPDATE, r#"update @ set "V" = 'ha"#),
         row(2, 2, op::UPDATE, r#"lf''s' where "ID" = '7' and "V" IS NULL"#),
         row(3, 1, op::DELETE, "delete from @ where ROWID = 'r'"),
-        row(3, 2, op::LOB_LOCATOR, r#"DECLARE loc_c CLOB; BEGIN select "L" into loc_c from @ where "ID" = '7' for update;"#),
+        row(
+            3,
+            2,
+            op::LOB_LOCATOR,
+            r#"DECLARE loc_c CLOB; BEGIN select "L" into loc_c from @ where "ID" = '7' for update;"#,
+        ),
         row(3, 2, op::LOB_WRITE, "buf_c := 'part'; dbms_lob.write(loc_c, 4, 1, buf_c);"),
         row(4, 2, op::COMMIT, ""),
         json!({"fetch": {"schema": "APP", "table": "T", "scn": 4, "key": ["7"], "columns": ["L"], "values": ["part"]}}),
@@ -75,21 +83,29 @@ fn replay(path: &Path) -> Result {
 
 #[test]
 fn any_redo_is_decoded_or_refused() {
-    fuzz("redo::any_redo_is_decoded_or_refused", 2000, |_| (), |directory| {
-        let (path, words): (_, Vec<_>) = (directory.join("redo"), WORDS.split(' ').collect());
-        let write = |path: &Path, lines: &[Json]| {
-            std::fs::write(path, lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap()
-        };
-        write(&path, &lines());
-        replay(&path).unwrap();
-        Box::new(move |rng| {
-            let mut lines = lines();
-            mutate::one_of(rng, &mut lines, |rng, line| match line.pointer_mut("/row/sql") {
-                Some(Json::String(sql)) if !sql.is_empty() && rng.u8(..4) > 0 => *sql = mutate::text(rng, sql, &words),
-                _ => mutate::json(rng, line, &words),
-            });
-            write(&path, &lines);
-            replay(&path).is_ok()
-        })
-    });
+    fuzz(
+        "redo::any_redo_is_decoded_or_refused",
+        2000,
+        |_| (),
+        |directory| {
+            let (path, words): (_, Vec<_>) = (directory.join("redo"), WORDS.split(' ').collect());
+            let write = |path: &Path, lines: &[Json]| {
+                std::fs::write(path, lines.iter().map(|line| format!("{line}\n")).collect::<String>())
+                    .unwrap()
+            };
+            write(&path, &lines());
+            replay(&path).unwrap();
+            Box::new(move |rng| {
+                let mut lines = lines();
+                mutate::one_of(rng, &mut lines, |rng, line| match line.pointer_mut("/row/sql") {
+                    Some(Json::String(sql)) if !sql.is_empty() && rng.u8(..4) > 0 => {
+                        *sql = mutate::text(rng, sql, &words)
+                    }
+                    _ => mutate::json(rng, line, &words),
+                });
+                write(&path, &lines);
+                replay(&path).is_ok()
+            })
+        },
+    );
 }

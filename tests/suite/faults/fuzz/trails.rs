@@ -66,7 +66,9 @@ pub fn mutate_record(rng: &mut Rng, bytes: &mut Vec<u8>) {
             mutate::json(rng, &mut json, &words);
             Record::Table(serde_json::from_value(json).map_or(table, Arc::new))
         }
-        Record::Begin { position, .. } if rng.bool() => Record::Begin { position, time: rng.i64(..) >> rng.u8(..12) },
+        Record::Begin { position, .. } if rng.bool() => {
+            Record::Begin { position, time: rng.i64(..) >> rng.u8(..12) }
+        }
         _ => return mutate::bytes(rng, bytes, &words),
     };
     bytes.clear();
@@ -102,7 +104,8 @@ impl Trial {
             _ => (0..rng.usize(1..3)).for_each(|_| mutate::one_of(rng, &mut records, mutate_record)),
         }
         let frames = records.chunks(rng.usize(1..30)).flat_map(|records| frame(&records.concat()));
-        let mut file = [self.preamble.clone(), frame(header.to_string().as_bytes()), frames.collect()].concat();
+        let mut file =
+            [self.preamble.clone(), frame(header.to_string().as_bytes()), frames.collect()].concat();
         if manner == 0 {
             mutate::bytes(rng, &mut file, &[]);
         }
@@ -110,7 +113,8 @@ impl Trial {
     }
 
     fn apply(&self, rng: &mut Rng, home: &Home) -> db::Result {
-        let rules = ["", "HANDLECOLLISIONS", "REPERROR (DEFAULT, DISCARD)", "INSERTMISSINGUPDATES"][rng.usize(..4)];
+        let rules =
+            ["", "HANDLECOLLISIONS", "REPERROR (DEFAULT, DISCARD)", "INSERTMISSINGUPDATES"][rng.usize(..4)];
         let mapping = ["", ", FILTER (1 = 1), COLMAP (USEDEFAULTS)"][rng.usize(..2)];
         let apply = |schema: &str, target: &dyn db::Database| {
             let text = format!(
@@ -119,13 +123,16 @@ impl Trial {
             replicat::run(&replicat_settings(&text), target, &process_in(home.clone()))
         };
         if rng.u8(..8) > 0 {
-            let tables = ["a (id INTEGER PRIMARY KEY, b, f, n, p, t, y, u)", "b (d, tm, ts, tz, iv, j, g, c)"];
+            let tables =
+                ["a (id INTEGER PRIMARY KEY, b, f, n, p, t, y, u)", "b (d, tm, ts, tz, iv, j, g, c)"];
             return apply("main", &Memory::new(tables.map(|table| format!("CREATE TABLE {table}"))));
         }
         let postgres = db_postgres::Postgres::new(&self.url, None, None).unwrap();
         let mut target = db::Database::target(&postgres, &Default::default()).unwrap();
         target.prepare_state().unwrap();
-        ["public.a", "public.b", "trailgate.checkpoint"].iter().for_each(|table| target.execute(&format!("DELETE FROM {table}")).unwrap());
+        ["public.a", "public.b", "trailgate.checkpoint"]
+            .iter()
+            .for_each(|table| target.execute(&format!("DELETE FROM {table}")).unwrap());
         apply("public", &postgres)
     }
 
@@ -138,12 +145,17 @@ impl Trial {
         if dump.open(&prefix).is_ok() {
             drop((dump.count(), dump.check(), dump.next(u64::MAX)));
         }
-        let (format, columns) = [("FORMATASCII", ""), ("", ", COLSEXCEPT (b), TOKENS (k = 1)"), ("", "")][rng.usize(..3)];
-        let pump = format!("EXTRACT p\nEXTTRAILSOURCE ea\n{format}\nEXTTRAIL out\nEND RUNTIME\nTABLE public.a{columns};\nTABLE public.b;");
+        let (format, columns) =
+            [("FORMATASCII", ""), ("", ", COLSEXCEPT (b), TOKENS (k = 1)"), ("", "")][rng.usize(..3)];
+        let pump = format!(
+            "EXTRACT p\nEXTTRAILSOURCE ea\n{format}\nEXTTRAIL out\nEND RUNTIME\nTABLE public.a{columns};\nTABLE public.b;"
+        );
         drop(extract::run(&extract_settings(&pump), &|_| unreachable!(), &process_in(home.clone())));
         let applied = self.apply(rng, &home);
         let source = self.header["source"].as_str().unwrap();
-        drop(Writer::open_trail(Arc::new(LocalDisk), &prefix, source, 1).and_then(|mut writer| writer.start()));
+        drop(
+            Writer::open_trail(Arc::new(LocalDisk), &prefix, source, 1).and_then(|mut writer| writer.start()),
+        );
         applied.is_ok()
     }
 }

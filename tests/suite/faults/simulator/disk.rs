@@ -27,6 +27,8 @@ struct File {
     is_locked: bool,
 }
 
+const MARK_BYTES: usize = 20;
+
 type Directory = BTreeMap<PathBuf, Arc<Mutex<File>>>;
 
 #[derive(Default)]
@@ -125,7 +127,8 @@ impl Disk for View {
         if self.0.meets(Trouble::FullDisk) {
             return Err(ErrorKind::StorageFull.into());
         }
-        let file = Arc::new(Mutex::new(File { cached: start.into(), durable: start.into(), ..File::default() }));
+        let file =
+            Arc::new(Mutex::new(File { cached: start.into(), durable: start.into(), ..File::default() }));
         platter.names.insert(path.into(), Arc::clone(&file));
         drop(platter);
         self.platter()?.sync_names(path.parent().unwrap());
@@ -154,7 +157,10 @@ impl DiskFile for Handle {
         let is_cut = start + bytes.len() > file.cached.len() && self.life.meets(Trouble::FullDisk);
         let end = start + if is_cut { self.life.draw(bytes.len().min(start)) } else { bytes.len() };
         let (old, size) = (start..end.min(file.cached.len()), end.max(file.cached.len()));
-        assert!(start == 0 || file.cached[old.clone()] == bytes[..old.len()], "a byte that readers map was changed");
+        assert!(
+            bytes.len() == MARK_BYTES && start == 0 || file.cached[old.clone()] == bytes[..old.len()],
+            "a byte that readers map was changed"
+        );
         file.cached.resize(size, 0);
         file.cached[start..end].copy_from_slice(&bytes[..end - start]);
         file.dirty.push(start..end);

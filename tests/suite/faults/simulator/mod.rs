@@ -140,15 +140,20 @@ impl Life {
     /// A step that is a call to the source.
     fn call(self: &Arc<Self>) -> db::Result {
         self.step().map_err(|error| Error::fatal(error.to_string()))?;
-        if self.meets(Trouble::LostSource) { Err(Error::new(Class::Retry, "the source is lost")) } else { Ok(()) }
+        if self.meets(Trouble::LostSource) {
+            Err(Error::new(Class::Retry, "the source is lost"))
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl World {
     fn new(root: PathBuf, rng: &mut Rng) -> World {
         let mut extract = extract_settings("EXTRACT ea\nSOURCEDB model\nEXTTRAIL near/ea\nTABLE model.*;");
-        let mut pump =
-            extract_settings("EXTRACT pa\nEXTTRAILSOURCE near/ea\nEXTTRAIL far/pa\nEND RUNTIME\nTABLE model.*;");
+        let mut pump = extract_settings(
+            "EXTRACT pa\nEXTTRAILSOURCE near/ea\nEXTTRAIL far/pa\nEND RUNTIME\nTABLE model.*;",
+        );
         for output in [&mut extract.output, &mut pump.output].into_iter().filter(|_| rng.u8(..4) == 0) {
             // Every frame gets a file of its own.
             output.files = Files::Trail { prefix: output.files.path().into(), megabytes: Some(0) };
@@ -175,7 +180,8 @@ impl World {
 
     /// `busy` are running, and the last of them is the one that the plan is for.
     fn plan(&self, busy: &[Actor], rng: &mut Rng) -> Plan {
-        let (actor, idle): (_, Vec<_>) = (busy[busy.len() - 1], self.actors.iter().filter(|actor| !busy.contains(actor)).collect());
+        let (actor, idle): (_, Vec<_>) =
+            (busy[busy.len() - 1], self.actors.iter().filter(|actor| !busy.contains(actor)).collect());
         // The applier's thread races with the one that takes the steps, so its troubles come alone.
         if actor == Actor::Replicat && rng.u8(..3) == 0 {
             return vec![(0, Event::Trouble([Trouble::LostCommit, Trouble::LostReply][rng.usize(..2)]))];
@@ -216,7 +222,11 @@ impl World {
     }
 
     fn trail_of(&self, actor: Actor) -> Location {
-        Location::Trail(self.root.join(if actor == Actor::Pump { "near/ea".as_ref() } else { self.replicat.input.path() }))
+        Location::Trail(self.root.join(if actor == Actor::Pump {
+            "near/ea".as_ref()
+        } else {
+            self.replicat.input.path()
+        }))
     }
 
     fn files_of(self: &Arc<Self>, reader: Actor) -> (Vec<u64>, Arc<dyn Disk>) {
@@ -266,7 +276,8 @@ fn simulate(seed: u64, root: PathBuf, ignores_syncs: bool) -> u64 {
     let large_turn = rng.usize(..40 * TURNS);
     for turn in 0..TURNS {
         if lock(&world.log).is_captured {
-            (0..rng.usize(..4)).for_each(|number| lock(&world.log).commit(rng, turn == large_turn && number == 0));
+            (0..rng.usize(..4))
+                .for_each(|number| lock(&world.log).commit(rng, turn == large_turn && number == 0));
         }
         let actor = world.actors[rng.usize(..world.actors.len())];
         world.run(actor, world.plan(&[actor], rng), rng.fork());
@@ -299,5 +310,8 @@ fn the_target_equals_the_source_once_the_faults_stop() {
 #[test]
 fn the_simulator_catches_an_acknowledgement_of_what_is_not_synced() {
     let root = tempfile::tempdir().unwrap();
-    assert!((0..20).any(|seed| catch_unwind(AssertUnwindSafe(|| simulate(seed, root.path().into(), true))).is_err()));
+    assert!(
+        (0..20)
+            .any(|seed| catch_unwind(AssertUnwindSafe(|| simulate(seed, root.path().into(), true))).is_err())
+    );
 }

@@ -82,7 +82,8 @@ fn definition(id: u32) -> TableDef {
         nullable: false,
         storage: trail::Storage::Plain,
     };
-    let columns = (1..).zip([("id", DataType::BIGINT), ("n", DataType::BIGINT), ("v", DataType::TEXT)]).map(column);
+    let columns =
+        (1..).zip([("id", DataType::BIGINT), ("n", DataType::BIGINT), ("v", DataType::TEXT)]).map(column);
     let table = TableDef::of_columns(TableName::new("model", TABLES[id as usize]), columns.collect());
     TableDef { id, key: Vec::from_iter((id == 0).then_some(0)), before_image: BeforeImage::Full, ..table }
 }
@@ -90,7 +91,9 @@ fn definition(id: u32) -> TableDef {
 fn cells((id, number, length): Row) -> Vec<u8> {
     let mut cells = Vec::new();
     let text = vec![b'x'; length];
-    [Value::Int(id), Value::Int(number), Value::Text(&text)].iter().for_each(|value| value.encode(&mut cells));
+    [Value::Int(id), Value::Int(number), Value::Text(&text)]
+        .iter()
+        .for_each(|value| value.encode(&mut cells));
     cells
 }
 
@@ -190,7 +193,10 @@ impl Stream {
         };
         let Some(Change { table, before, after }) = changes.pop_front() else {
             (self.passed, self.open) = (*at, None);
-            return sink(&Record::Commit { position: Position::new(self.passed), restart: &self.passed.to_be_bytes() });
+            return sink(&Record::Commit {
+                position: Position::new(self.passed),
+                restart: &self.passed.to_be_bytes(),
+            });
         };
         if !std::mem::replace(&mut self.is_defined[table as usize], true) {
             sink(&Record::Table(Arc::new(definition(table))))?;
