@@ -22,6 +22,9 @@ pub trait Disk: Send + Sync {
     /// on return. A file that it replaces stays whole for those who have it open.
     fn publish(&self, path: &Path, start: &[u8]) -> io::Result<Box<dyn DiskFile>>;
 
+    /// Makes the directory's names durable.
+    fn sync_directory(&self, directory: &Path) -> io::Result<()>;
+
     fn remove(&self, path: &Path) -> io::Result<()>;
 }
 
@@ -76,8 +79,12 @@ impl Disk for LocalDisk {
         file.write_all_at(start, 0)?;
         file.sync_all()?;
         fs::rename(&draft, path)?;
-        File::open(crate::location::directory(path))?.sync_all()?;
+        self.sync_directory(crate::location::directory(path))?;
         Ok(Box::new(file))
+    }
+
+    fn sync_directory(&self, directory: &Path) -> io::Result<()> {
+        File::open(directory)?.sync_all()
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -134,7 +134,8 @@ impl Frames {
     /// Makes all that has been read durable, of which the bytes before `synced` are known to be.
     ///
     /// After a sync has failed, Linux may show bytes that it will never write, and the next sync succeeds. So
-    /// they are written again, over themselves.
+    /// they are written again, over themselves. And a writer that died within [`Disk::publish`] has left a name
+    /// that could vanish while the next file's stays.
     pub fn make_durable(&self, disk: &dyn Disk, synced: u64) -> Result<(), Error> {
         let write_again = || {
             let file = disk.open_or_create(&self.path)?;
@@ -142,7 +143,8 @@ impl Frames {
                 let length = WINDOW_BYTES.min(self.offset() - start) as usize;
                 file.write_at(start, &Vec::from((*file.map(start, length)?).as_ref()))?;
             }
-            file.sync()
+            file.sync()?;
+            disk.sync_directory(crate::location::directory(&self.path))
         };
         if synced < self.offset() { write_again().map_err(Error::io(&self.path)) } else { Ok(()) }
     }

@@ -7,7 +7,8 @@ use super::full_disk::Disk;
 use super::relay::Relay;
 use super::{TABLE, setting};
 use crate::harness::Engine::{Postgres, Sqlite};
-use crate::harness::{Copy, Running, SERVER};
+use crate::harness::{Copy, Home, Running, SERVER};
+use crate::server::{Server, free_port, output, wait_until};
 
 const ROW: &str = "INSERT INTO t VALUES (1, 'a');";
 
@@ -53,7 +54,7 @@ fn a_busy_sqlite_file_is_waited_for_in_plain_sight_and_holds_up_no_stop() {
     copy.home.wait_for("INFO k_rep", "waiting for a lock that another program holds");
     holders[1].run("COMMIT");
     copy.target.wait_for("SELECT count(*) FROM t;", "1");
-    crate::server::wait_until("nothing waits", Duration::from_millis(50), || {
+    wait_until("nothing waits", Duration::from_millis(50), || {
         !copy.home.ggsci("INFO ALL").text.contains("waiting")
     });
 
@@ -90,9 +91,38 @@ fn a_full_disk_is_waited_out_and_its_messages_are_written_afterwards() {
 }
 
 #[test]
+fn a_target_whose_disk_is_full_is_waited_for() {
+    let (server, disk) = (Server::start("fsync = off"), Disk::new());
+    output(disk.under(&mut server.control("restart")), "");
+    let mut copy = Copy::new(Sqlite, Sqlite, TABLE);
+    copy.capture("TABLE t;").exits(0);
+    for (engine, cause) in [(Sqlite, "database or disk is full"), (Postgres, "could not extend file")] {
+        if engine == Postgres {
+            (copy.target.engine, copy.target.url) = (engine, server.url("postgres", "postgres"));
+        }
+        copy.target.sql(TABLE);
+        copy.apply("MAP t, TARGET t;").exits(0);
+        let text =
+            format!("REPLICAT ra\nTARGETDB '{}'\nEXTTRAIL dirdat/ea\nMAP t, TARGET t;", copy.target.url);
+        copy.home.parameters("ra", &text);
+        let mut run =
+            Running::start(disk.under(&mut copy.home.command("replicat", &["paramfile", "dirprm/ra.prm"])));
+        copy.home.wait_for("STATUS ra", "RUNNING");
+        disk.fill();
+        copy.source.sql("INSERT INTO t (v) VALUES (hex(randomblob(200000)));");
+        copy.capture("TABLE t;").exits(0);
+        run.wait_for(cause);
+        disk.make_room();
+        copy.home.ggsci("WAIT ra");
+        run.interrupt().exits(0).says("trying again");
+        copy.assert_same("t");
+    }
+}
+
+#[test]
 fn a_manager_starts_on_a_full_disk() {
-    let (home, disk) = (crate::harness::Home::new(), Disk::new());
-    home.parameters("mgr", &format!("PORT {}", crate::server::free_port()));
+    let (home, disk) = (Home::new(), Disk::new());
+    home.parameters("mgr", &format!("PORT {}", free_port()));
     home.ggsci("START MANAGER\nSTOP MANAGER");
     disk.fill();
     let mut manager = Running::start(disk.under(&mut home.command("manager", &[])));

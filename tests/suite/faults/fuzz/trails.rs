@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use home::Home;
-use trail::{LocalDisk, Location, Reader, Record, Writer};
+use trail::{Cells, LocalDisk, Location, Reader, Record, Writer};
 
 use super::{fuzz, mutate};
 use crate::faults::memory::Memory;
@@ -45,14 +45,27 @@ fn frame(payload: &[u8]) -> Vec<u8> {
     [&length, &crc32fast::hash(&[&length, payload].concat()).to_le_bytes(), payload].concat()
 }
 
+/// Leaves it well formed, and perhaps of its kind, but with any value.
+fn replace_cell(rng: &mut Rng, cell: &mut Vec<u8>) {
+    let tag = if rng.bool() { cell[0] } else { rng.u8(..0x39) };
+    let byte = |_| [0, 0, 1, 0x7f, 0x80, 0xff, 0xff, b'-', b'.', b'9', rng.u8(..)][rng.usize(..11)];
+    let bytes: Vec<u8> = [tag].into_iter().chain((0..128).map(byte)).collect();
+    if let Ok(new) = Cells::new(&bytes).cell() {
+        *cell = new.to_vec();
+    }
+}
+
 pub fn mutate_record(rng: &mut Rng, bytes: &mut Vec<u8>) {
     let (original, words): (_, Vec<_>) = (bytes.clone(), KINDS.split(' ').collect());
     let mut changed = |row: &[u8]| {
-        let mut row = row.to_vec();
-        if rng.u8(..4) > 0 {
-            mutate::bytes(rng, &mut row, &[]);
+        let mut cells: Vec<_> = Cells::new(row).map(<[u8]>::to_vec).collect();
+        match rng.u8(..4) {
+            _ if cells.is_empty() => {}
+            0 => {}
+            1 => mutate::one_of(rng, &mut cells, |rng, cell| mutate::bytes(rng, cell, &[])),
+            _ => mutate::one_of(rng, &mut cells, replace_cell),
         }
-        row
+        cells.concat()
     };
     let Ok(record) = Record::decode(&mut &original[..]) else { return };
     let [before, after] = &record.images().map(&mut changed);

@@ -131,8 +131,11 @@ impl Disk for View {
             Arc::new(Mutex::new(File { cached: start.into(), durable: start.into(), ..File::default() }));
         platter.names.insert(path.into(), Arc::clone(&file));
         drop(platter);
-        self.platter()?.sync_names(path.parent().unwrap());
-        Ok(self.handle(&file))
+        self.sync_directory(path.parent().unwrap()).map(|()| self.handle(&file))
+    }
+
+    fn sync_directory(&self, directory: &Path) -> io::Result<()> {
+        self.platter().map(|mut platter| platter.sync_names(directory))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
