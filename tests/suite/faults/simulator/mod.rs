@@ -2,7 +2,8 @@
 //!
 //! A seed decides everything. Each run of a process gets a plan that says what befalls it at which of its
 //! steps, a step being a call to the disk or the source. One thing that can is that another process runs
-//! meanwhile, with a plan of its own, so readers meet every state that a writer passes through.
+//! meanwhile, with a plan of its own; another, that a writer is suspended until its next turn. Only one
+//! process runs at a time, so their steps interleave in any order, and in the same one for a seed.
 //!
 //! No process may fail without a cause, every commit must leave the target as the source once was, and when
 //! the faults stop the two must be equal.
@@ -15,7 +16,9 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::thread::JoinHandle;
 
 use db::{Class, Error};
 use fastrand::Rng;
@@ -54,6 +57,7 @@ enum Event {
     PowerLoss(&'static str),
     Trouble(Trouble),
     Meanwhile(Actor, Plan),
+    Suspend,
 }
 
 /// Events, each with the number of steps before it.
@@ -71,6 +75,15 @@ struct World {
     /// Each ends every process that is running.
     power_losses: AtomicU64,
     faults: AtomicU64,
+    suspended: Mutex<[Option<Thread>; 3]>,
+}
+
+/// A process as its scheduler holds it.
+struct Thread {
+    handle: JoinHandle<()>,
+    resume: Sender<Plan>,
+    /// Closes when it ends.
+    suspensions: Receiver<()>,
 }
 
 /// One run of a process.
@@ -84,6 +97,8 @@ struct Life {
     has_cause_to_fail: AtomicBool,
     fate: Mutex<(Rng, Plan)>,
     troubles: Mutex<Vec<Trouble>>,
+    /// The other ends of its [`Thread`]'s channels.
+    scheduler: Mutex<Option<(Sender<()>, Receiver<Plan>)>>,
 }
 
 impl Life {
@@ -128,6 +143,7 @@ impl Life {
             Some((Event::PowerLoss(site), mut rng)) => self.world.lose_power(site, &mut rng),
             Some((Event::Trouble(trouble), _)) => lock(&self.troubles).push(trouble),
             Some((Event::Meanwhile(actor, plan), rng)) => self.world.run(actor, plan, rng),
+            Some((Event::Suspend, _)) => self.suspend(),
             None => {}
         }
         if self.is_dead() {
@@ -135,6 +151,14 @@ impl Life {
             return Err(io::Error::other("the process is dead"));
         }
         Ok(())
+    }
+
+    fn suspend(&self) {
+        let scheduler = lock(&self.scheduler);
+        let (suspension, resumption) = scheduler.as_ref().unwrap();
+        suspension.send(()).unwrap();
+        let plan = resumption.recv().unwrap();
+        lock(&self.fate).1 = plan;
     }
 
     /// A step that is a call to the source.
@@ -175,6 +199,7 @@ impl World {
             target: target::create(),
             power_losses: 0.into(),
             faults: 0.into(),
+            suspended: Mutex::default(),
         }
     }
 
@@ -186,7 +211,16 @@ impl World {
         if actor == Actor::Replicat && rng.u8(..3) == 0 {
             return vec![(0, Event::Trouble([Trouble::LostCommit, Trouble::LostReply][rng.usize(..2)]))];
         }
-        let event = |rng: &mut Rng| match (rng.u8(..14), rng.choice(&idle)) {
+        // In step with a writer.
+        if let Some(&&writer) =
+            rng.choice(&idle).filter(|idle| ***idle != Actor::Replicat && rng.u8(..5) == 0)
+        {
+            let turn =
+                |_| (rng.usize(..3), Event::Meanwhile(writer, vec![(rng.usize(..12), Event::Suspend)]));
+            return (0..30).map(turn).collect();
+        }
+        let event = |rng: &mut Rng| match (rng.u8(..18), rng.choice(&idle)) {
+            (14.., _) if actor != Actor::Replicat => Event::Suspend,
             (0..6, Some(&&other)) => Event::Meanwhile(other, self.plan(&[busy, &[other]].concat(), rng)),
             (6, _) => Event::Stop,
             (7, _) => Event::Trouble(Trouble::FullDisk),
@@ -213,6 +247,7 @@ impl World {
             has_cause_to_fail: false.into(),
             fate: Mutex::new((rng, plan)),
             troubles: Mutex::default(),
+            scheduler: Mutex::default(),
         });
         let mut home = home::Home::new(&self.root);
         home.disk = Arc::new(disk::View(Arc::clone(&life)));
@@ -234,19 +269,35 @@ impl World {
         (self.trail_of(reader).sequences(&*disk).unwrap(), disk)
     }
 
+    /// Resumes or starts a process, and returns when it is suspended or has ended.
     fn run(self: &Arc<Self>, actor: Actor, plan: Plan, rng: Rng) {
-        // END RUNTIME does not wait for a trail.
-        if actor != Actor::Extract && self.files_of(actor).0.is_empty() {
-            return;
+        let suspended = lock(&self.suspended)[actor as usize].take();
+        let thread = match suspended {
+            Some(thread) => thread.resume.send(plan).map(|()| thread).unwrap(),
+            // END RUNTIME does not wait for a trail.
+            None if actor != Actor::Extract && self.files_of(actor).0.is_empty() => return,
+            None => {
+                let ((life, process), (resume, resumption), (suspension, suspensions)) =
+                    (self.life(plan, rng), channel(), channel());
+                *lock(&life.scheduler) = Some((suspension, resumption));
+                let handle = std::thread::spawn(move || life.world.live(actor, &life, &process));
+                Thread { handle, resume, suspensions }
+            }
+        };
+        match thread.suspensions.recv() {
+            Ok(()) => lock(&self.suspended)[actor as usize] = Some(thread),
+            Err(_) => thread.handle.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         }
-        let (life, process) = self.life(plan, rng);
-        let (mut database, reader, committer) = (self.target.clone(), Arc::clone(&life), Arc::clone(&life));
+    }
+
+    fn live(&self, actor: Actor, life: &Arc<Life>, process: &Process) {
+        let (mut database, reader, committer) = (self.target.clone(), Arc::clone(life), Arc::clone(life));
         database.source = Arc::new(move || Box::new(source::Session(Arc::clone(&reader))));
         database.commit = Arc::new(move |target| target::commit(&committer, target));
         let outcome = match actor {
-            Actor::Extract => extract::run(&self.extract, &|_| Ok(Arc::new(database.clone())), &process),
-            Actor::Pump => extract::run(&self.pump, &|_| unreachable!(), &process),
-            Actor::Replicat => replicat::run(&self.replicat, &database, &process),
+            Actor::Extract => extract::run(&self.extract, &|_| Ok(Arc::new(database.clone())), process),
+            Actor::Pump => extract::run(&self.pump, &|_| unreachable!(), process),
+            Actor::Replicat => replicat::run(&self.replicat, &database, process),
         };
         if let Err(error) = outcome {
             let is_excused = match error.class() {
@@ -287,7 +338,10 @@ fn simulate(seed: u64, root: PathBuf, ignores_syncs: bool) -> u64 {
             _ => {}
         }
     }
-    world.run(Actor::Extract, Plan::new(), rng.fork());
+    // The first turn may only end a process that has died.
+    for _ in 0..2 {
+        world.actors.iter().for_each(|&actor| world.run(actor, Plan::new(), rng.fork()));
+    }
     lock(&world.log).commit(rng, false);
     world.actors.iter().for_each(|&actor| world.run(actor, Plan::new(), rng.fork()));
     let state = target::state(&mut **world.target.inner());
