@@ -9,7 +9,7 @@ use crate::diagnostic::Mistake;
 use crate::keywords::{self, Effect, Role};
 use crate::lexer::{self, Kind, Token};
 use crate::settings::*;
-use crate::{Errors, File, GroupName, LoadMode, Map, Name, Operations, Pattern, Table, Truncates};
+use crate::{Ddl, Errors, File, GroupName, LoadMode, Map, Name, Operations, Pattern, Table, Truncates};
 
 #[derive(Default)]
 pub struct Draft {
@@ -37,6 +37,8 @@ pub struct Draft {
     pub catalog: Option<Name>,
     pub source_catalog: Option<Name>,
     pub log: LogOptions,
+    pub ddl: Ddl,
+    pub default_schema: Option<String>,
     pub allows_twin_maps: bool,
     pub operations: Operations,
     pub load_mode: Option<LoadMode>,
@@ -65,7 +67,8 @@ impl Draft {
             file.globals.has_old_quotes || crate::expression::quotes_literals_doubly(&tokens);
         let (mut draft, mut tokens) =
             (Draft { role, has_old_quotes, ..Draft::default() }, tokens.into_iter().peekable());
-        while let Some(first) = tokens.next() {
+        let mut limits = crate::limits::Limits::default();
+        while let Some(first) = tokens.next().filter(|_| !limits.are_passed(&mut draft)) {
             if !matches!(first.kind, Kind::LineEnd | Kind::Semicolon)
                 && let Err(mistake) = draft.statement(first, &mut tokens)
             {

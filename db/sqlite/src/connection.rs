@@ -1,6 +1,7 @@
 //! A connection that speaks in our errors and our cells.
 
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use db::{Class, Error, IfMissing, Result, Violation};
@@ -8,7 +9,12 @@ use rusqlite::types::{FromSql, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Params, Row, Statement, ffi};
 use trail::{Cells, Value};
 
-pub struct Connection(pub rusqlite::Connection);
+/// With its file's path, and the device and inode that were there when it was opened.
+pub struct Connection(pub rusqlite::Connection, Option<(PathBuf, (u64, u64))>);
+
+fn inode(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
 
 /// Gives SQLite's errors their class and remedy.
 pub trait Classed<T> {
@@ -77,14 +83,18 @@ impl Connection {
                 );
             }
             IfMissing::Pretend if is_new => {
-                return rusqlite::Connection::open_in_memory().classed().map(Connection);
+                return rusqlite::Connection::open_in_memory()
+                    .classed()
+                    .map(|memory| Connection(memory, None));
             }
             IfMissing::Create if is_new => drop(home::append_private(path)?),
             _ => {}
         }
         let attempt = || {
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-            let mut connection = Connection(rusqlite::Connection::open_with_flags(path, flags).classed()?);
+            let file = inode(path).map(|inode| (path.to_owned(), inode));
+            let mut connection =
+                Connection(rusqlite::Connection::open_with_flags(path, flags).classed()?, file);
             connection.be_patient(true)?;
             connection.0.set_prepared_statement_cache_capacity(512);
             connection.run("PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864")?;
@@ -113,7 +123,20 @@ impl Connection {
     }
 
     pub fn run(&self, statements: &str) -> Result {
+        if statements.starts_with("BEGIN") || statements == "COMMIT" {
+            self.check_file()?;
+        }
         self.0.execute_batch(statements).classed()
+    }
+
+    /// SQLite would go on reading and writing a file that has been removed, or replaced by a backup.
+    fn check_file(&self) -> Result {
+        match &self.1 {
+            Some((path, opened)) if inode(path) != Some(*opened) => {
+                Err(Error::new(Class::Retry, format!("{} has been replaced or removed", path.display())))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use db::{
-    Answer, Database, Finding, IfMissing, LetterCase, Result, Script, Source, State, Statement, Target,
-    TargetOptions, TargetTable,
+    Answer, Database, Finding, IfMissing, LetterCase, Phrasing, Result, Script, Source, State, Statement,
+    Target, TargetOptions, TargetTable,
 };
 use home::lock;
-use trail::{TableDef, TableName, Value};
+use trail::{Column, TableDef, TableName, Value};
 
 /// Stands between a replicat and its commit.
 pub type Committer = Arc<dyn Fn(&mut dyn Target) -> Result + Send + Sync>;
@@ -127,6 +127,14 @@ impl Target for Memory {
 
     fn script(&self, tables: &[TableDef]) -> Result<Script> {
         self.inner().script(tables)
+    }
+
+    fn type_name(&self, column: &Column, is_key: bool) -> Result<String> {
+        self.inner().type_name(column, is_key)
+    }
+
+    fn phrasing(&self) -> Phrasing {
+        self.inner().phrasing()
     }
 
     fn state_table(&self) -> &TableName {

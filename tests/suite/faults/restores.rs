@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::{TABLE, copy_from};
 use crate::harness::Engine::{Postgres, Sqlite};
-use crate::harness::{Copy, Outcome, SERVER, signal};
+use crate::harness::{Copy, Database, Outcome, SERVER, signal};
 use crate::server::{Server, as_owner_of, output, psql};
 
 const RESTORED: &str = "the source was restored or failed over to an earlier state";
@@ -118,6 +118,52 @@ fn a_slot_that_is_dropped_or_made_again_under_a_running_copy_stops_it() {
         copy.source.sql(&format!("SELECT lsn FROM pg_create_logical_replication_slot('{slot}', 'pgoutput')"));
     signal("CONT", id);
     run.finish().exits(2).says("the trail ends at ").says(&format!("holds {start} to"));
+}
+
+/// By moving a backup over the file, or by SQLite's own `.restore`.
+fn restore(database: &Database, is_in_place: bool) {
+    let path = database.path();
+    if is_in_place {
+        database.sql(&format!(".restore {path}.backup"));
+    } else {
+        ["-wal", "-shm"].iter().for_each(|suffix| drop(std::fs::remove_file(format!("{path}{suffix}"))));
+        std::fs::rename(format!("{path}.backup"), path).unwrap();
+    }
+}
+
+#[test]
+fn a_sqlite_file_that_is_restored_under_a_running_copy_is_noticed() {
+    for (is_source, is_in_place) in [(true, true), (true, false), (false, true), (false, false)] {
+        let copy = Copy::new(Sqlite, Sqlite, TABLE);
+        let (mut run, database) =
+            (copy.start("replicate", &[]), if is_source { &copy.source } else { &copy.target });
+        run.wait_for("Streaming");
+        for id in 1..=2 {
+            database.sql(&format!(".backup {}.backup", database.path()));
+            copy.source.sql(&format!("INSERT INTO t VALUES ({id}, 'before');"));
+            copy.target.wait_for("SELECT count(*) FROM t;", &id.to_string());
+        }
+        restore(database, is_in_place);
+        copy.source.sql("INSERT INTO t VALUES (3, 'after');");
+        match (is_source, is_in_place) {
+            (true, _) => drop(run.finish().exits(2).says("restored")),
+            (false, true) => {
+                run.finish().exits(2).says("has changed the checkpoint");
+                copy.sync().says("the target has gone back");
+            }
+            (false, false) => {
+                copy.target.wait_for("SELECT count(*) FROM t;", "3");
+                run.interrupt().exits(0).says("the target has gone back");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_target_table_that_a_crash_would_empty_is_refused() {
+    let copy = Copy::new(Sqlite, Postgres, TABLE);
+    copy.target.sql(&TABLE.replace("TABLE", "UNLOGGED TABLE"));
+    copy.run("replicate", &["--once"]).exits(2).says("is unlogged").says("SET LOGGED");
 }
 
 #[test]

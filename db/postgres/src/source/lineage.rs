@@ -5,7 +5,7 @@
 //! the last commit that was sent. A slot that is behind the trail can decode that stretch again, and must
 //! find the witness there and no change after it. One that is not behind has heard from us since.
 
-use db::{Capture, CaptureSpec, Error, RecordSink, Result};
+use db::{Capture, CaptureSpec, Error, RecordSink, Result, Tracker};
 use trail::{LastCommit, Position, Record};
 
 use super::{PostgresSource, attachment};
@@ -130,6 +130,10 @@ impl<C: Capture> Capture for Witnessed<C> {
 
     fn present(&mut self) -> Result<Position> {
         self.capture.present()
+    }
+
+    fn tracker(&mut self) -> &mut dyn Tracker {
+        self.capture.tracker()
     }
 
     fn acknowledge(&mut self, commit: &LastCommit) -> Result {

@@ -2,12 +2,15 @@
 
 mod attachment;
 mod capture;
+mod census;
 mod ddl;
+mod history;
 mod identities;
 mod lineage;
 mod pgoutput;
 mod readiness;
 mod snapshot;
+mod tracker;
 
 use db::{Capture, CaptureSpec, Finding, Result, Script, Snapshot, Source};
 use trail::{LastCommit, TableDef, TableName};

@@ -25,16 +25,18 @@ pub const INSERTS: &str = "
 pub const CHANGES: &str = "
     BEGIN; UPDATE a SET id = id + 10, n = n / 3; UPDATE b SET g = 2; DELETE FROM a WHERE id = 12; COMMIT;
     DELETE FROM b WHERE c = 'a'; TRUNCATE a, b;";
+const DDL: &str = "
+    ALTER TABLE a ADD z numeric(5, 1) DEFAULT 7; INSERT INTO a (id) VALUES (5);
+    CREATE TABLE c (id int PRIMARY KEY, v text); INSERT INTO c VALUES (1, 'new');";
 const KINDS: &str = "bool int float32 float64 decimal text bytes date time timestamp timestamp_tz interval uuid other full changed key id";
 const PREAMBLE_BYTES: usize = 20;
 
 /// Leaves a real trail's file as `sound`, and the URL of a target for it as `url`.
 fn set_up(directory: &Path) -> Database {
     let copy = Copy::new(Postgres, Postgres, TABLES);
-    copy.target.sql(TABLES);
-    copy.capture("TABLE *;").exits(0);
-    copy.source.sql(&[INSERTS, CHANGES].concat());
-    copy.capture("TABLE *;").exits(0);
+    copy.capture("DDL INCLUDE MAPPED\nTABLE *;").exits(0);
+    copy.source.sql(&[INSERTS, CHANGES, DDL].concat());
+    copy.capture("DDL INCLUDE MAPPED\nTABLE *;").exits(0);
     fs::copy(copy.home.path("dirdat/ea000000001"), directory.join("sound")).unwrap();
     fs::write(directory.join("url"), &copy.target.url).unwrap();
     copy.target
@@ -78,6 +80,11 @@ pub fn mutate_record(rng: &mut Rng, bytes: &mut Vec<u8>) {
             let mut json = serde_json::to_value(&*table).unwrap();
             mutate::json(rng, &mut json, &words);
             Record::Table(serde_json::from_value(json).map_or(table, Arc::new))
+        }
+        Record::Notice(notice) => {
+            let mut json = serde_json::to_value(&*notice).unwrap();
+            mutate::json(rng, &mut json, &words);
+            Record::Notice(serde_json::from_value(json).map_or(notice, Arc::new))
         }
         Record::Begin { position, .. } if rng.bool() => {
             Record::Begin { position, time: rng.i64(..) >> rng.u8(..12) }
@@ -131,7 +138,7 @@ impl Trial {
         let mapping = ["", ", FILTER (1 = 1), COLMAP (USEDEFAULTS)"][rng.usize(..2)];
         let apply = |schema: &str, target: &dyn db::Database| {
             let text = format!(
-                "REPLICAT r\nTARGETDB t\nEXTTRAIL ea\nEND RUNTIME\nGETTRUNCATES\n{rules}\nMAP public.*, TARGET {schema}.*{mapping};"
+                "REPLICAT r\nTARGETDB t\nEXTTRAIL ea\nEND RUNTIME\nGETTRUNCATES\nDDL INCLUDE MAPPED\n{rules}\nMAP public.*, TARGET {schema}.*{mapping};"
             );
             replicat::run(&replicat_settings(&text), target, &process_in(home.clone()))
         };
@@ -142,10 +149,8 @@ impl Trial {
         }
         let postgres = db_postgres::Postgres::new(&self.url, None, None).unwrap();
         let mut target = db::Database::target(&postgres, &Default::default()).unwrap();
-        target.prepare_state().unwrap();
-        ["public.a", "public.b", "trailgate.checkpoint"]
-            .iter()
-            .for_each(|table| target.execute(&format!("DELETE FROM {table}")).unwrap());
+        let afresh = "DROP SCHEMA IF EXISTS public, trailgate CASCADE; CREATE SCHEMA public; SET search_path = public;";
+        target.execute(&format!("DO $$ BEGIN {afresh} {TABLES} END $$")).unwrap();
         apply("public", &postgres)
     }
 

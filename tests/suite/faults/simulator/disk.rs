@@ -131,6 +131,9 @@ impl Disk for View {
             Arc::new(Mutex::new(File { cached: start.into(), durable: start.into(), ..File::default() }));
         platter.names.insert(path.into(), Arc::clone(&file));
         drop(platter);
+        if self.0.meets(Trouble::HalfPublished) {
+            return Err(ErrorKind::StorageFull.into());
+        }
         self.sync_directory(path.parent().unwrap()).map(|()| self.handle(&file))
     }
 

@@ -30,6 +30,7 @@ use super::memory::Memory;
 use super::{extract_settings, process_in, replicat_settings, seeds};
 
 const TURNS: usize = 30;
+const SHARES: usize = 4;
 /// The directories of the two trails, which lose power apart.
 const SITES: [&str; 2] = ["near", "far"];
 
@@ -45,6 +46,8 @@ enum Actor {
 enum Trouble {
     FullDisk,
     FailedSync,
+    /// A new file gets its name, and the directory is not synced.
+    HalfPublished,
     LostSource,
     LostCommit,
     LostReply,
@@ -219,7 +222,8 @@ impl World {
                 |_| (rng.usize(..3), Event::Meanwhile(writer, vec![(rng.usize(..12), Event::Suspend)]));
             return (0..30).map(turn).collect();
         }
-        let event = |rng: &mut Rng| match (rng.u8(..18), rng.choice(&idle)) {
+        let event = |rng: &mut Rng| match (rng.u8(..21), rng.choice(&idle)) {
+            (18.., _) => Event::Trouble(Trouble::HalfPublished),
             (14.., _) if actor != Actor::Replicat => Event::Suspend,
             (0..6, Some(&&other)) => Event::Meanwhile(other, self.plan(&[busy, &[other]].concat(), rng)),
             (6, _) => Event::Stop,
@@ -229,7 +233,7 @@ impl World {
             (10 | 11, _) => Event::PowerLoss(SITES[rng.usize(..2)]),
             _ => Event::Kill,
         };
-        (0..rng.usize(..4)).map(|_| (rng.usize(..25), event(rng))).collect()
+        (0..rng.usize(..4)).map(|_| (rng.usize(..25) * rng.usize(..3).min(1), event(rng))).collect()
     }
 
     fn lose_power(&self, site: &str, rng: &mut Rng) {
@@ -356,7 +360,12 @@ fn the_target_equals_the_source_once_the_faults_stop() {
         catch_unwind(AssertUnwindSafe(|| simulate(seed, root.path().into(), false)))
             .unwrap_or_else(|_| panic!("the simulation failed; SEED={seed} repeats it"))
     };
-    let faults: u64 = seeds.clone().map(run).sum();
+    let share = |first| seeds.clone().skip(first).step_by(SHARES).map(run).sum::<u64>();
+    // A simulation spends most of its time waiting for its own threads.
+    let faults: u64 = std::thread::scope(|scope| {
+        let shares: Vec<_> = (0..SHARES).map(|first| scope.spawn(move || share(first))).collect();
+        shares.into_iter().map(|share| share.join().unwrap()).sum()
+    });
     println!("{} seeds, {faults} faults", seeds.end - seeds.start);
     assert!(faults >= seeds.end - seeds.start);
 }

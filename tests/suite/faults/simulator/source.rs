@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use db::{Capture, CaptureSpec, Error, Finding, RecordSink, Result, Script, Snapshot, Source};
+use db::{
+    Capture, CaptureSpec, Error, Finding, Profile, RecordSink, Result, Script, Snapshot, Source, Tracker,
+};
 use fastrand::Rng;
 use home::lock;
-use trail::{BeforeImage, Column, DataType, LastCommit, Position, Record, TableDef, TableName, Value};
+use trail::{
+    BeforeImage, Column, DataType, LastCommit, Position, Record, TableDef, TableId, TableName, Value,
+};
 
 use super::Life;
 
@@ -88,6 +92,10 @@ fn definition(id: u32) -> TableDef {
     TableDef { id, key: Vec::from_iter((id == 0).then_some(0)), before_image: BeforeImage::Full, ..table }
 }
 
+fn named(table: &TableName) -> TableDef {
+    definition((table.table == TABLES[1]).into())
+}
+
 fn cells((id, number, length): Row) -> Vec<u8> {
     let mut cells = Vec::new();
     let text = vec![b'x'; length];
@@ -109,7 +117,7 @@ impl Source for Session {
     }
 
     fn describe(&mut self, table: &TableName) -> Result<TableDef> {
-        Ok(definition((table.table == TABLES[1]).into()))
+        Ok(named(table))
     }
 
     fn check(&mut self, _: &CaptureSpec) -> Result<Vec<Finding>> {
@@ -232,6 +240,10 @@ impl Capture for Stream {
         Ok(Position::new(self.passed + 1))
     }
 
+    fn tracker(&mut self) -> &mut dyn Tracker {
+        self
+    }
+
     fn acknowledge(&mut self, commit: &LastCommit) -> Result {
         self.life.call()?;
         let mut log = lock(&self.life.world.log);
@@ -241,5 +253,26 @@ impl Capture for Stream {
 
     fn close(self: Box<Self>) -> Result {
         Ok(())
+    }
+}
+
+/// The tables never change.
+impl Tracker for Stream {
+    fn admit(&mut self, tables: &[TableName]) -> Result<Vec<Profile>> {
+        Ok(tables.iter().map(named).map(Profile::of).collect())
+    }
+
+    fn track(&mut self, _: &Profile) -> Result {
+        Ok(())
+    }
+
+    fn untrack(&mut self, _: TableId) {}
+
+    fn review(&mut self) -> Result<Option<Vec<TableName>>> {
+        Ok(None)
+    }
+
+    fn waits_for_snapshots(&mut self) -> Result<bool> {
+        Ok(false)
     }
 }

@@ -70,6 +70,20 @@ impl Node {
         }
     }
 
+    /// Its groups, in the order in which changes pass through them.
+    pub fn stages(&self) -> Vec<String> {
+        match self.groups {
+            [] => vec![format!("{}_ext", self.name), format!("{}_rep", self.name)],
+            groups => groups.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    /// As `trailgate reload` does, which would also start groups that are the soak's to start.
+    pub fn order_reload(&self) {
+        let (home, extract) = (home::Home::new(self.home.path("")), self.stages()[0].parse().unwrap());
+        extract::Order::place(&home, &extract, &"*.branch".parse().unwrap()).unwrap();
+    }
+
     pub fn events(&self) -> String {
         std::fs::read_to_string(self.home.path("ggserr.log")).unwrap_or_default()
     }
