@@ -18,7 +18,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::pairing::{self, Digest, sha256};
 use crate::session;
-use crate::wire::{GREETING, Wire, broken, tune};
+use crate::wire::{GREETING, MAX_ORDER_BYTES, Wire, broken, tune};
 
 const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 const MOST_STRANGERS: usize = 512;
@@ -90,7 +90,10 @@ impl Gate {
         let socket = socket
             .into_std()
             .and_then(|socket| socket.set_nonblocking(false).and(tune(&socket)).map(|()| socket));
-        Ok((Wire::new(StreamOwned::new(connection, socket.map_err(broken)?)), sha256(&secret)))
+        Ok((
+            Wire::new(StreamOwned::new(connection, socket.map_err(broken)?), MAX_ORDER_BYTES),
+            sha256(&secret),
+        ))
     }
 
     pub(crate) fn complain(&self, address: IpAddr, error: &Error) {

@@ -14,6 +14,7 @@ mod file;
 mod group;
 mod keywords;
 mod lexer;
+mod limits;
 mod mapping;
 mod name;
 mod roles;

@@ -194,6 +194,15 @@ fn cycles_runaways_and_extreme_nesting_are_refused_at_their_limits() {
             "may nest 50 deep",
         ),
         (format!("MAP a, TARGET b, FILTER ({}1);", "- ".repeat(100_000)), "may nest 50 deep"),
+        ("xyzzy\n".repeat(100_000), "more than 1000 mistakes"),
+        (
+            (0..2000).map(|code| format!("REPERROR ({code}, IGNORE)\n")).collect(),
+            "more than 1000 REPERROR rules",
+        ),
+        (
+            (0..3000).map(|code| format!("REPERROR ({}, IGNORE)\nMAP a, TARGET b;\n", code % 900)).collect(),
+            "more than a million REPERROR rules",
+        ),
         ("MACRO #a BEGIN".into(), "no END"),
         ("MACRO #a BEGIN END;\n#a (1)".into(), "takes 0 values, but is given 1"),
         ("MACRO #a BEGIN END;\n#b ()".into(), "not defined"),

@@ -18,6 +18,7 @@ mod loads;
 mod outbox;
 mod plan;
 mod policy;
+mod restored;
 mod router;
 mod rows;
 mod schema;
@@ -171,6 +172,7 @@ impl Run<'_> {
             Files::Single { path } => (Location::File(process.home.resolve(path)), None),
         };
         let stored = checkpoint.as_ref().map(|stored| stored.value.clone());
+        restored::notice(process, &location, stored.as_ref())?;
         let begin = process
             .start
             .begin

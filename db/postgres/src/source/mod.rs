@@ -6,6 +6,7 @@ mod census;
 mod ddl;
 mod history;
 mod identities;
+mod lineage;
 mod pgoutput;
 mod readiness;
 mod snapshot;
@@ -86,6 +87,6 @@ impl Source for PostgresSource {
         capture: &CaptureSpec,
         from: Option<&LastCommit>,
     ) -> Result<Box<dyn Capture>> {
-        Ok(Box::new(capture::PostgresCapture::start(*self, capture, from)?))
+        lineage::capture(*self, capture, from, capture::PostgresCapture::start)
     }
 }

@@ -109,8 +109,8 @@ impl SqliteCapture {
     /// Starts a read transaction in which the next window can be read, if there is one.
     fn open_window(&self) -> Result<Option<Barrier>> {
         let ledger = Ledger(&self.connection);
-        if !ledger.captures()?.contains(&self.name) {
-            return Err(Error::fatal("the source was detached while it was being read")
+        if !(ledger.captures()?.contains(&self.name) && ledger.holds(self.passed)?) {
+            return Err(Error::fatal("the source was detached or restored while it was being read")
                 .with_hint("start the copy afresh"));
         }
         let sql = "SELECT EXISTS (SELECT 1 FROM trailgate_log WHERE seq > ?1 AND tbl <> 0)";

@@ -11,6 +11,8 @@ use super::site::Database;
 use crate::faults::client::Client;
 
 const ACCOUNTS: u64 = 2000;
+/// `branch` is the table that is altered and reloaded, during which it lags the others.
+const BRANCHES: u64 = 500;
 const OPENING_BALANCE: u64 = 1000;
 /// `history` has no key, so a change that came twice would be applied. It holds the last so many transfers.
 const REMEMBERED: u64 = 100;
@@ -23,9 +25,11 @@ pub fn open(database: &Database) {
     Client::of(&database.direct_url).run(&format!(
         "CREATE TABLE account (id INTEGER PRIMARY KEY, balance BIGINT, note TEXT);
          CREATE TABLE bank (id INTEGER PRIMARY KEY, transfers BIGINT); INSERT INTO bank VALUES (1, {REMEMBERED});
+         CREATE TABLE branch (id INTEGER PRIMARY KEY, turnover BIGINT); {} INSERT INTO branch SELECT i, 0 FROM n;
          CREATE TABLE history (transfer BIGINT, amount BIGINT);
          {} INSERT INTO account SELECT i, {OPENING_BALANCE}, '{note}' FROM n;
          {} INSERT INTO history SELECT i, 0 FROM n; {}",
+        numbers(BRANCHES),
         numbers(ACCOUNTS),
         numbers(REMEMBERED),
         database.log_history
@@ -42,6 +46,7 @@ fn transfer(rng: &mut Rng, begin: &str) -> String {
     format!(
         "{begin}; UPDATE account SET balance = balance - {amount} WHERE {from};
          UPDATE bank SET transfers = transfers + 1; INSERT INTO history SELECT transfers, {amount} FROM bank;
+         UPDATE branch SET turnover = turnover + {amount} WHERE id = (SELECT 1 + transfers % {BRANCHES} FROM bank);
          DELETE FROM history WHERE transfer = (SELECT transfers - {REMEMBERED} FROM bank);
          UPDATE account SET balance = balance + {amount} WHERE {to}; COMMIT; SELECT transfers FROM bank;"
     )
@@ -80,8 +85,12 @@ impl Clerk {
     }
 
     pub fn teller(source: &Database, mut rng: Rng) -> Clerk {
-        let begin = source.begin;
-        Clerk::hire(source, move |client| Some(client.ask(&transfer(&mut rng, begin))?.parse().unwrap()))
+        let (begin, errands) = (source.begin, Arc::clone(&source.errands));
+        Clerk::hire(source, move |client| {
+            let errand = errands.lock().unwrap().pop();
+            errand.into_iter().for_each(|errand| drop(client.ask(&format!("{errand}; SELECT 1;"))));
+            Some(client.ask(&transfer(&mut rng, begin))?.parse().unwrap())
+        })
     }
 
     pub fn auditor(target: &Database) -> Clerk {

@@ -7,6 +7,7 @@ mod bank;
 mod node;
 mod site;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
@@ -65,10 +66,18 @@ fn groups(source: &Database, target: &Database) -> (Vec<Node>, Relay) {
     let (from, host) = (&source.url, format!("RMTHOST 127.0.0.1, MGRPORT {}", link.port));
     sender.parameters(
         "ea",
-        &format!("EXTRACT ea\nSOURCEDB '{from}'\nEXTTRAIL dirdat/ea, MEGABYTES 1\nTABLE *;"),
+        &format!(
+            "EXTRACT ea\nSOURCEDB '{from}'\nEXTTRAIL dirdat/ea, MEGABYTES 1\nDDL INCLUDE MAPPED\nTABLE *;"
+        ),
     );
     sender.parameters("pa", &format!("EXTRACT pa\n{host}\nRMTTRAIL dirdat/rt, MEGABYTES 1\nTABLE *;"));
-    receiver.parameters("ra", &format!("REPLICAT ra\nTARGETDB '{}'\nMAP *, TARGET *;", target.url));
+    receiver.parameters(
+        "ra",
+        &format!(
+            "REPLICAT ra\nTARGETDB '{}'\nDDL INCLUDE MAPPED\nGETTRUNCATES\nMAP *, TARGET *;",
+            target.url
+        ),
+    );
     sender.ggsci(&format!(
         "ADD PEER 127.0.0.1, TOKEN '{token}'\nADD EXTRACT ea, TRANLOG, BEGIN NOW\nADD EXTRACT pa, EXTTRAILSOURCE dirdat/ea"
     ));
@@ -87,7 +96,7 @@ impl World {
             COPIES.map(|(name, source, target)| Copy { source, target: target_sites[target].create(name) });
         let (mut nodes, link) = groups(&sources[copies[0].source], &copies[0].target);
         for ((name, ..), Copy { source, target }) in COPIES.iter().zip(&copies).skip(1) {
-            let command = ["trailgate", "replicate", &sources[*source].url, &target.url];
+            let command = ["trailgate", "replicate", &sources[*source].url, &target.url, "--name", name];
             nodes.push(Node::new(name, Home::new(), &command, &[]));
         }
         let world = World { nodes, link, sources, copies: copies.into(), source_sites, target_sites };
@@ -179,6 +188,29 @@ impl World {
         faults
     }
 
+    /// No faults, but work that the faults should meet.
+    fn chores(&self) -> Vec<Fault<'_>> {
+        let reloads = self.nodes.iter().filter(|node| node.stages().len() > 1).map(|node| {
+            fault("reload", &format!("the tables of {}", node.name), || {
+                node.order_reload();
+                || {}
+            })
+        });
+        let alterations = self.sources.iter().map(|source| {
+            let count = Cell::new(0);
+            fault("added column", &format!("the tables of {}", source.direct_url), move || {
+                let number = count.replace(count.get() + 1);
+                source
+                    .errands
+                    .lock()
+                    .unwrap()
+                    .push(format!("ALTER TABLE branch ADD c{number} INTEGER DEFAULT {number}"));
+                || {}
+            })
+        });
+        reloads.chain(alterations).collect()
+    }
+
     fn recover(&self, tellers: &[Clerk], auditors: &[Clerk]) {
         self.hosts().for_each(|(_, host)| host.start());
         // A transfer may have been under way.
@@ -204,6 +236,7 @@ impl World {
     fn suffer(&self, count: Option<u64>, rng: &mut Rng, recover: impl Fn()) -> BTreeMap<&'static str, u64> {
         let (faults, mut deck, mut tally) = (self.faults(), Vec::<&Fault>::new(), BTreeMap::new());
         let mut left = count.map_or(faults.len(), |count| count as usize);
+        let chores = self.chores();
         while left > 0 {
             if deck.is_empty() {
                 deck.extend(&faults);
@@ -216,6 +249,11 @@ impl World {
                 println!("{} faults left: {}, {}", left - round.len(), next.kind, next.victim);
                 *tally.entry(next.kind).or_default() += 1;
                 round.push(next);
+            }
+            if let Some(chore) = rng.choice(&chores).filter(|_| rng.bool()) {
+                println!("meanwhile: {}, {}", chore.kind, chore.victim);
+                *tally.entry(chore.kind).or_default() += 1;
+                (chore.strike)()();
             }
             let mut cures = Vec::new();
             for fault in &round {
@@ -246,6 +284,9 @@ fn money_is_conserved_on_every_copy_through_faults_of_every_kind() {
     let tally = world.suffer(setting("FAULTS"), &mut rng, || world.recover(&tellers, &auditors));
 
     let transfers: u64 = tellers.iter_mut().map(Clerk::dismiss).sum();
+    for node in &world.nodes {
+        node.stages().iter().for_each(|group| drop(node.home.ggsci(&format!("WAIT {group}"))));
+    }
     for (Copy { source, target }, auditor) in world.copies.iter().zip(&auditors) {
         let source = &world.sources[*source];
         let last: u64 =
@@ -254,7 +295,7 @@ fn money_is_conserved_on_every_copy_through_faults_of_every_kind() {
         Home::new()
             .trailgate(&["verify", &source.direct_url, &target.direct_url])
             .exits(0)
-            .says("2,101 rows");
+            .says("2,601 rows");
     }
     let audits: u64 = auditors.iter_mut().map(Clerk::dismiss).sum();
     let events: String = world.nodes.iter().map(Node::events).collect();

@@ -1,5 +1,6 @@
 //! Where the soak's databases live. All that differs between engines is here.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -33,6 +34,8 @@ pub struct Database {
     pub lock: &'static str,
     /// Has the log hold what finds a row of the keyless `history`.
     pub log_history: &'static str,
+    /// Statements for its teller to run between two transfers.
+    pub errands: Arc<Mutex<Vec<String>>>,
 }
 
 impl Site {
@@ -62,18 +65,26 @@ impl Site {
                 Client::of(&server.url("postgres", "postgres"))
                     .run(&format!("CREATE DATABASE {name} OWNER app"));
                 Database {
-                    url: format!("postgresql://app@127.0.0.1:{}/{name}?connect_timeout=2", relay.port),
+                    url: relay.reroute(&server.url("app", name)) + "?connect_timeout=2",
                     direct_url: server.url("app", name),
                     begin: "BEGIN",
                     lock: "BEGIN; LOCK account IN EXCLUSIVE MODE",
                     log_history: "ALTER TABLE history REPLICA IDENTITY FULL",
+                    errands: Arc::default(),
                 }
             }
             Site::Sqlite(directory) => {
                 let url = format!("sqlite:{}/{name}.db", directory.path().display());
                 assert_eq!(Client::of(&url).ask("PRAGMA journal_mode = WAL;").as_deref(), Some("wal"));
                 let begin = "BEGIN IMMEDIATE";
-                Database { direct_url: url.clone(), url, begin, lock: begin, log_history: "" }
+                Database {
+                    direct_url: url.clone(),
+                    url,
+                    begin,
+                    lock: begin,
+                    log_history: "",
+                    errands: Arc::default(),
+                }
             }
         }
     }
