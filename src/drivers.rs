@@ -70,10 +70,15 @@ fn open(login: &Login, base: &Path) -> Result<Arc<dyn Database>> {
         "sqlite" if !rest.is_empty() => {
             Ok(Arc::new(db_sqlite::Sqlite::new(&base.join(rest.strip_prefix("//").unwrap_or(rest)))?))
         }
+        "mysql" | "mariadb" => Ok(Arc::new(db_mysql::MySql::new(
+            &login.database,
+            login.user.as_deref(),
+            login.password.as_deref(),
+        )?)),
         "oracle" => db_oracle::open(login),
         "odbc" => db_odbc::open(login),
         _ => Err(Error::fatal("this is not the URL of a database that Trailgate knows")
-            .with_hint("write postgresql://user@host:port/database, oracle://user@host:port/service, odbc:CONNECTION-STRING or sqlite:PATH")),
+            .with_hint("write postgresql://user@host:port/database, mysql://user@host:port/database, oracle://user@host:port/service, odbc:CONNECTION-STRING or sqlite:PATH")),
     }
 }
 

@@ -3,8 +3,8 @@
 //! Databases round, cut and reinterpret what they are given without a word. So values are converted
 //! here, where that is an error, and reach the target already in the form that it stores.
 
-use trail::calendar::{NANOS_PER_DAY, to_utc};
-use trail::{Affinity, DataType, Value, text};
+use trail::calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, to_utc};
+use trail::{Affinity, DataType, Interval, Value, text};
 
 use crate::number;
 
@@ -90,15 +90,17 @@ fn characters(value: Value<'_>, max_chars: Option<u32>, padded: bool, out: &mut 
     Ok(())
 }
 
-fn temporal(value: Value<'_>, to: DataType) -> Fitted<Value<'static>> {
+/// The nanoseconds, if this many decimal places of a second hold them.
+pub fn whole(nanos: i64, digits: u8) -> Fitted<i64> {
+    if nanos % 10_i64.pow(9 - u32::from(digits.min(9))) == 0 { Ok(nanos) } else { Err(ROUNDED) }
+}
+
+pub fn temporal(value: Value<'_>, to: DataType) -> Fitted<Value<'static>> {
     let parsed = match (value, to) {
         (Value::Text(text), DataType::Time { .. }) => text::time(text),
         (Value::Text(text), DataType::Interval) => text::interval(text),
         (Value::Text(text), _) => text::timestamp(text).or_else(|| text::date(text)),
         _ => Some(value),
-    };
-    let whole = |nanos: i64, digits: u8| {
-        if nanos % 10_i64.pow(9 - u32::from(digits.min(9))) == 0 { Ok(nanos) } else { Err(ROUNDED) }
     };
     let (date, nanos, offset) = match (parsed.ok_or(OTHER_KIND)?, to) {
         (Value::Time(nanos @ 0..=NANOS_PER_DAY), DataType::Time { digits }) => {
@@ -110,12 +112,17 @@ fn temporal(value: Value<'_>, to: DataType) -> Fitted<Value<'static>> {
         (Value::Interval(span), DataType::Interval) => {
             return whole(span.nanos.into(), 6).map(|_| Value::Interval(span));
         }
+        (Value::Time(nanos), DataType::Interval) => {
+            let (seconds, nanos) = (nanos / NANOS_PER_SECOND, whole(nanos % NANOS_PER_SECOND, 6)? as i32);
+            return Ok(Value::Interval(Interval { seconds, nanos, ..Interval::default() }));
+        }
         (Value::Date(date), _) => (date, 0, None),
         (Value::Timestamp { date, nanos }, _) => (date, nanos, None),
         (Value::TimestampTz { date, nanos, offset }, _) => (date, nanos, Some(offset)),
         _ => return Err(OTHER_KIND),
     };
     match (to, offset) {
+        _ if date.to_days().is_none() => Err("no calendar has that date"),
         (DataType::Date | DataType::Timestamp { .. }, Some(_)) => Err(ZONE),
         (DataType::Date, None) => (nanos == 0).then_some(Value::Date(date)).ok_or(ROUNDED),
         (DataType::Timestamp { digits }, None) => Ok(Value::Timestamp { date, nanos: whole(nanos, digits)? }),

@@ -21,6 +21,21 @@ fn storage_risk(from: &Column, to: &Column) -> Option<&'static str> {
     let unless = |is_safe: bool, risk| (!is_safe).then_some(risk);
     match (from.storage, to.storage) {
         (one, other) if one == other => None,
+        (Storage::Epoch, Storage::Lenient) => None,
+        (_, Storage::Epoch) => Some("instants before 1970 or after 2038"),
+        (Storage::Lenient | Storage::Epoch, _) => match (from.data_type, to.data_type) {
+            (_, DataType::Text { .. } | DataType::Dynamic { .. } | DataType::Interval) => None,
+            (DataType::Time { .. }, _) => Some("times that are negative or longer than a day"),
+            _ => Some("zero dates"),
+        },
+        (_, Storage::Lenient) => {
+            unless(matches!(to.data_type, DataType::Time { .. }), "dates that are infinite, BC or after 9999")
+        }
+        (_, Storage::Finite) => unless(
+            matches!(from.data_type, DataType::Int { .. } | DataType::Bool)
+                || matches!(from.storage, Storage::Significant { .. }),
+            "NaN and infinities",
+        ),
         (_, Storage::Sized { most, unit, .. }) => {
             let is_sized =
                 matches!(from.data_type, DataType::Text { .. } | DataType::Bytes | DataType::Other { .. });
@@ -52,7 +67,7 @@ fn storage_risk(from: &Column, to: &Column) -> Option<&'static str> {
         }
         (_, Storage::Months) => Some("intervals with days or a time"),
         (_, Storage::DayTime { .. }) => Some("intervals with months"),
-        (_, Storage::Plain | Storage::Offset) => None,
+        (_, Storage::Plain | Storage::Offset | Storage::Trimmed) => None,
     }
 }
 
@@ -98,10 +113,14 @@ pub fn risk(from: DataType, to: DataType) -> Option<&'static str> {
         | (Time { .. }, Text { max_chars: Some(20..), .. })
         | (Interval, Text { max_chars: Some(80..), .. })
         | (Text { .. }, Bytes)
+        | (Time { digits: ..=6 }, Interval)
         | (Date, Timestamp { .. }) => None,
         (Int { .. } | Decimal { .. } | Float32 | Float64, Decimal { limits: None }) => None,
         (Int { bits, unsigned }, Int { bits: wider, unsigned: false }) => {
             unless(bits + u8::from(unsigned) <= wider, "large integers")
+        }
+        (Int { bits, unsigned: true }, Int { bits: wider, unsigned: true }) => {
+            unless(bits <= wider, "large integers")
         }
         (Int { bits, unsigned }, Decimal { limits: Some((precision, scale)) }) => {
             unless(scale >= 0 && precision as i32 - scale > digits_within(bits, unsigned), "large integers")

@@ -1,19 +1,24 @@
 //! Fits a value to a column: to its type, and then to the way in which it stores that type.
 
 use trail::calendar::{NANOS_PER_DAY, NANOS_PER_SECOND};
-use trail::{Cells, Column, DataType, Interval, Storage, Unit, Value, text};
+use trail::{Cells, Column, DataType, Date, Interval, Storage, Unit, Value, text};
 
-use crate::fit::{Fitted, NOT_TEXT, OTHER_KIND, OUT_OF_RANGE, ROUNDED, TOO_LONG, fit};
+use crate::fit::{Fitted, NOT_TEXT, OTHER_KIND, OUT_OF_RANGE, ROUNDED, TOO_LONG, fit, temporal, whole};
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
 const MILLIS_PER_MINUTE: i64 = 60_000;
+const LONGEST_TIME: u64 = 839 * 3600 * NANOS_PER_SECOND as u64 - 1;
+const NOT_FINITE: &str = "it is not a finite number";
 
 /// Whether `to` stores every cell of `from` as it is.
 pub fn is_stored_alike(from: &Column, to: &Column) -> bool {
     let is_narrower = match from.storage {
         Storage::Sized { .. } => !matches!(from.data_type, DataType::Text { padded: true, .. }),
         Storage::Fixed { .. } | Storage::Significant { .. } | Storage::Steps { .. } | Storage::Months => true,
-        Storage::Plain | Storage::Offset | Storage::DayTime { .. } => false,
+        Storage::Trimmed | Storage::Finite => true,
+        Storage::Plain | Storage::Offset | Storage::DayTime { .. } | Storage::Lenient | Storage::Epoch => {
+            false
+        }
     };
     from.data_type == to.data_type && (from.storage == to.storage || (is_narrower && to.storage.is_plain()))
 }
@@ -36,6 +41,11 @@ fn store_narrowly(value: Value<'_>, to: &Column, out: &mut Vec<u8>) -> Fitted {
         Storage::Sized { most, unit, .. } => return sized(value, to.data_type, most as usize, unit, out),
         Storage::Significant { digits } => return significant(value, digits.into(), out),
         Storage::Months | Storage::DayTime { .. } => interval(value, to.storage)?,
+        Storage::Lenient | Storage::Epoch => lenient(value, to)?,
+        Storage::Trimmed if let Value::Text(text) = value => {
+            let length = text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
+            return fit(Value::Text(&text[..length]), to.data_type, out);
+        }
         Storage::Offset if let Some(zoned) = with_offset(value) => {
             fit(zoned, to.data_type, out)?;
             out.truncate(start);
@@ -50,12 +60,62 @@ fn store_narrowly(value: Value<'_>, to: &Column, out: &mut Vec<u8>) -> Fitted {
                 (Storage::Steps { per_minute }, Value::Timestamp { nanos, .. }) => {
                     on_step(nanos, per_minute.into())
                 }
+                (Storage::Finite, Value::F32(number)) if !number.is_finite() => Err(NOT_FINITE),
+                (Storage::Finite, Value::F64(number)) if !number.is_finite() => Err(NOT_FINITE),
+                (Storage::Finite, Value::BigDecimal([.., b'N' | b'y'])) => Err(NOT_FINITE),
                 _ => Ok(()),
             };
         }
     };
     stored.encode(out);
     Ok(())
+}
+
+fn lenient(value: Value<'_>, to: &Column) -> Fitted<Value<'static>> {
+    let parsed = match value {
+        Value::Text(text) => {
+            text::time(text).or_else(|| text::interval(text)).or_else(|| text::lenient(text))
+        }
+        _ => None,
+    };
+    let parsed = parsed.unwrap_or(value);
+    let (date, nanos) = match (parsed, to.data_type) {
+        (Value::Time(nanos), DataType::Time { digits }) if nanos.unsigned_abs() <= LONGEST_TIME => {
+            return whole(nanos, digits).map(Value::Time);
+        }
+        (Value::Interval(Interval { months: 0, days: 0, seconds, nanos }), DataType::Time { .. }) => {
+            let nanos = seconds.saturating_mul(NANOS_PER_SECOND).saturating_add(nanos.into());
+            return lenient(Value::Time(nanos), to);
+        }
+        (Value::Date(date), _) if date.to_days().is_none() => (date, 0),
+        (Value::Timestamp { date, nanos } | Value::TimestampTz { date, nanos, offset: 0 }, _)
+            if date.to_days().is_none() =>
+        {
+            (date, nanos)
+        }
+        _ => match temporal(value, to.data_type)? {
+            Value::Date(date) => (date, 0),
+            Value::Timestamp { date, nanos } | Value::TimestampTz { date, nanos, .. } => (date, nanos),
+            _ => return Err(OUT_OF_RANGE),
+        },
+    };
+    let seconds = date.to_days().map(|days| days * 86_400 + nanos / NANOS_PER_SECOND);
+    let is_held = match to.storage {
+        Storage::Epoch => {
+            (date, nanos) == (Date { year: 0, month: 0, day: 0 }, 0)
+                || seconds.is_some_and(|seconds| (1..=u32::MAX.into()).contains(&seconds))
+        }
+        _ => (0..=9999).contains(&date.year),
+    };
+    match to.data_type {
+        _ if !is_held => Err(OUT_OF_RANGE),
+        DataType::Date => (nanos == 0).then_some(Value::Date(date)).ok_or(ROUNDED),
+        DataType::Timestamp { digits } => Ok(Value::Timestamp { date, nanos: whole(nanos, digits)? }),
+        DataType::TimestampTz { digits } => {
+            Ok(Value::TimestampTz { date, nanos: whole(nanos, digits)?, offset: 0 })
+        }
+        _ => Err(OTHER_KIND),
+    }
 }
 
 fn cell_at(out: &[u8], start: usize) -> Fitted<Value<'_>> {

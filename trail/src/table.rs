@@ -124,6 +124,14 @@ impl Column {
     pub fn is_token(&self) -> bool {
         self.id == Column::TOKEN
     }
+
+    /// The type that holds its values where a time is always one of day.
+    pub fn strict_type(&self) -> DataType {
+        match (self.data_type, self.storage) {
+            (DataType::Time { .. }, Storage::Lenient) => DataType::Interval,
+            (data_type, _) => data_type,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,6 +168,15 @@ pub enum Storage {
     Months,
     /// An interval of days and less than a day's time, both with one sign.
     DayTime { digits: u8 },
+    /// Text that is kept without its trailing spaces.
+    Trimmed,
+    /// A number that is never NaN or infinite.
+    Finite,
+    /// MySQL's calendar: years 0 to 9999, with any month up to 12 and day up to 31, zero included. A time is
+    /// a duration of less than 839 hours either way.
+    Lenient,
+    /// An instant from 1970 to 2106, or MySQL's zero date.
+    Epoch,
 }
 
 impl Storage {

@@ -8,6 +8,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Postgres,
+    MySql,
     Sqlite,
     Oracle,
     SqlServer,
@@ -32,12 +33,13 @@ pub struct Declared<'a> {
 
 impl Phrasing {
     pub fn of(dialect: Dialect) -> Phrasing {
-        Phrasing { dialect, quotes: ('"', '"'), has_schemas: dialect != Dialect::Sqlite }
+        let quote = if dialect == Dialect::MySql { '`' } else { '"' };
+        Phrasing { dialect, quotes: (quote, quote), has_schemas: dialect != Dialect::Sqlite }
     }
 
     /// Whether such a statement may commit the open transaction.
     pub fn commits(&self) -> bool {
-        matches!(self.dialect, Dialect::Oracle | Dialect::Standard)
+        matches!(self.dialect, Dialect::MySql | Dialect::Oracle | Dialect::Standard)
     }
 
     /// Whether one connection's writes shut out another's to any table.
@@ -76,6 +78,9 @@ impl Phrasing {
     }
 
     pub fn rename_table(&self, from: &TableName, to: &TableName) -> Result<Vec<String>> {
+        if self.dialect == Dialect::MySql {
+            return Ok(vec![format!("RENAME TABLE {} TO {}", self.table(from), self.table(to))]);
+        }
         let (mut statements, mut table) = (Vec::new(), from.clone());
         let (schema, name) = (self.name(&to.schema), self.name(&to.table));
         if from.schema != to.schema {
@@ -106,6 +111,11 @@ impl Phrasing {
             table,
             match self.dialect {
                 Dialect::Oracle => format!("ADD ({name} {type_name}{default})"),
+                // A TEXT or BLOB takes a default only as an expression.
+                Dialect::MySql if let Some(fill) = fill.filter(|_| is_long(type_name)) => {
+                    format!("ADD COLUMN {name} {type_name} NULL DEFAULT ({fill})")
+                }
+                Dialect::MySql => format!("ADD COLUMN {name} {type_name} NULL{default}"),
                 Dialect::SqlServer if fill.is_some() => {
                     format!("ADD {name} {type_name} NULL{default} WITH VALUES")
                 }
@@ -165,7 +175,7 @@ impl Phrasing {
             Dialect::Postgres if is_empty => format!("ALTER COLUMN {name} TYPE {type_name} USING NULL"),
             Dialect::Postgres => format!("ALTER COLUMN {name} TYPE {type_name}"),
             Dialect::Oracle => format!("MODIFY ({name} {type_name})"),
-            Dialect::SqlServer => return vec![self.set_nullable(table, column)],
+            Dialect::MySql | Dialect::SqlServer => return vec![self.set_nullable(table, column)],
             Dialect::Standard => format!("ALTER COLUMN {name} SET DATA TYPE {type_name}"),
             Dialect::Sqlite => {
                 let spare = "trailgate_retyped";
@@ -186,6 +196,7 @@ impl Phrasing {
         self.alter(
             table,
             match self.dialect {
+                Dialect::MySql => format!("MODIFY {name} {} {word}", column.type_name),
                 Dialect::Oracle => format!("MODIFY ({name} {word})"),
                 Dialect::SqlServer => format!("ALTER COLUMN {name} {} {word}", column.type_name),
                 _ => format!("ALTER COLUMN {name} {verb} NOT NULL"),
@@ -226,6 +237,11 @@ impl Phrasing {
             (Value::Bytes(_), _) => format!("X'{hex}'"),
             (Value::Infinity { .. }, _) => return None,
             (_, Dialect::SqlServer) => format!("N{}", literal(&text)),
+            (Value::TimestampTz { date, nanos, offset }, Dialect::MySql) => {
+                let (date, nanos) = trail::calendar::to_utc(date, nanos, offset)?;
+                literal(&Value::Timestamp { date, nanos }.to_string())
+            }
+            (_, Dialect::MySql) => literal(&text.replace('\\', "\\\\")),
             (Value::Date(_), _) => format!("DATE {}", literal(&text)),
             (Value::Timestamp { .. } | Value::TimestampTz { .. }, _) => {
                 format!("TIMESTAMP {}", literal(&text))
@@ -233,6 +249,11 @@ impl Phrasing {
             _ => literal(&text),
         })
     }
+}
+
+fn is_long(type_name: &str) -> bool {
+    let name = type_name.split([' ', '(']).next().unwrap_or_default();
+    ["text", "blob", "json"].iter().any(|long| name.ends_with(long))
 }
 
 /// Whether the type takes a number that has no quotes.

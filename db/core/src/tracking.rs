@@ -26,6 +26,11 @@ impl Profile {
     pub fn of(def: TableDef) -> Profile {
         Profile { def, defaults: BTreeMap::new(), upkeep: Vec::new(), stamp: None }
     }
+
+    /// Whether a column keeps its id for life. A stamp with the member `by_name` says that it does not.
+    pub fn has_lasting_ids(&self) -> bool {
+        self.stamp.as_ref().is_some_and(|stamp| stamp.get("by_name").is_none())
+    }
 }
 
 /// What a capture has found out about a table that it tracks.

@@ -54,7 +54,7 @@ impl Entry {
             Standing::Awaited { origin, .. } => (&self.profile, origin),
             _ => (&self.profile, Origin::Own),
         };
-        let has_same_ids = origin == Origin::Own && now.stamp.is_some();
+        let has_same_ids = origin == Origin::Own && now.has_lasting_ids();
         let before = if has_same_ids { known.def.clone() } else { renumbered(&known.def, &now.def) };
         let old_default = |id: u32| {
             let mut ids = before.columns.iter().zip(&known.def.columns).map(|(new, old)| (new.id, old.id));

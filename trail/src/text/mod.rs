@@ -3,4 +3,4 @@
 mod format;
 mod parse;
 
-pub use parse::{date, decimal, interval, time, timestamp, uuid};
+pub use parse::{date, decimal, interval, lenient, time, timestamp, uuid};

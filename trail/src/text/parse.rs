@@ -143,6 +143,19 @@ pub fn timestamp(text: &[u8]) -> Option<Value<'static>> {
     scanner.finish(Value::TimestampTz { date, nanos, offset })
 }
 
+/// A date or timestamp in UTC as MySQL allows it, such as `0000-00-00` or `1989-02-31 10:00:00`.
+pub fn lenient(text: &[u8]) -> Option<Value<'static>> {
+    let mut scanner = Scanner(text.strip_suffix(b"+00:00").unwrap_or(text));
+    let year = scanner.number(4, 4)? as i32;
+    let mut part = |most| scanner.expect(b'-').and(scanner.number(2, 2)).filter(|&part| part <= most);
+    let date = Date { year, month: part(12)? as u8, day: part(31)? as u8 };
+    if !scanner.eat(b' ') {
+        return scanner.finish(Value::Date(date));
+    }
+    let nanos = scanner.clock().filter(|&nanos| nanos < NANOS_PER_DAY)?;
+    scanner.finish(Value::Timestamp { date, nanos })
+}
+
 /// An ISO 8601 duration in which each field has its own sign: `P1Y-2M3DT4H5M6.5S`.
 pub fn interval(text: &[u8]) -> Option<Value<'static>> {
     let Some(fields) = text.strip_prefix(b"P") else { return infinity(text) };

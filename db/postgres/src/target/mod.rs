@@ -147,7 +147,7 @@ impl Target for PostgresTarget {
             }
             let (name, columns) = (
                 qualified(&table.name),
-                sql::column_definitions(table, |column| type_name(column.data_type)),
+                sql::column_definitions(table, |column| type_name(column.strict_type())),
             );
             let too_fine = table.columns.iter().filter(|column| is_finer_than_microseconds(column));
             script.left_out.extend(too_fine.map(|column| {
@@ -171,7 +171,7 @@ impl Target for PostgresTarget {
     }
 
     fn type_name(&self, column: &trail::Column, _is_key: bool) -> Result<String> {
-        Ok(type_name(column.data_type))
+        Ok(type_name(column.strict_type()))
     }
 
     fn phrasing(&self) -> db::Phrasing {

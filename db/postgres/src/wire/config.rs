@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use db::{Error, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+pub use db_link::SslMode;
 
 /// Each setting, and the variable that stands in for it.
 const SETTINGS: &[(&str, &str)] = &[
@@ -30,16 +30,6 @@ const SETTINGS: &[(&str, &str)] = &[
 
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 const DEFAULT_TIMEOUT_SECONDS: u64 = 15;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SslMode {
-    Disable,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
-}
 
 #[derive(Clone)]
 pub struct Config {
@@ -62,31 +52,6 @@ fn bad_url(reason: impl std::fmt::Display) -> Error {
     )
 }
 
-fn url_settings(url: &str) -> Result<BTreeMap<&'static str, String>> {
-    let rest = url.split_once("://").ok_or_else(|| bad_url("it lacks ://"))?.1;
-    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-    let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (address, database) = rest.split_once('/').unwrap_or((rest, ""));
-    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
-    let host = host.trim_start_matches('[').trim_end_matches(']');
-    let mut pairs =
-        vec![("user", user), ("password", password), ("host", host), ("port", port), ("dbname", database)];
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let known = pair
-            .split_once('=')
-            .and_then(|(name, value)| Some((SETTINGS.iter().find(|known| known.0 == name)?.0, value)));
-        let names = || db::sql::list(SETTINGS.iter().map(|setting| setting.0));
-        pairs.push(known.ok_or_else(|| bad_url(format!("after the ? it can set only {}", names())))?);
-    }
-    let decoded = |value| percent_decode_str(value).decode_utf8().map_err(|_| bad_url("a %XX is not UTF-8"));
-    pairs
-        .into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| Ok((name, decoded(value)?.into())))
-        .collect()
-}
-
 impl Config {
     pub fn new(
         url: &str,
@@ -94,7 +59,8 @@ impl Config {
         password: Option<&str>,
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Config> {
-        let mut settings = url_settings(url)?;
+        let mut settings = db_link::settings(url, &Vec::from_iter(SETTINGS.iter().map(|setting| setting.0)))
+            .map_err(bad_url)?;
         for &(name, variable) in SETTINGS {
             if let Some(value) = environment(variable).filter(|value| !value.is_empty()) {
                 settings.entry(name).or_insert(value);
@@ -121,7 +87,7 @@ impl Config {
             database: settings.remove("dbname").unwrap_or_else(|| user.clone()),
             user,
             password: settings.remove("password"),
-            ssl_mode: ssl_mode(&settings)?,
+            ssl_mode: SslMode::of(&settings).map_err(bad_url)?,
             requires_channel_binding: match settings.get("channel_binding").map(String::as_str) {
                 None | Some("disable" | "prefer") => false,
                 Some("require") => true,
@@ -168,39 +134,8 @@ impl Config {
 
     /// Everything but the password.
     pub fn url(&self) -> String {
-        let escaped = |text| utf8_percent_encode(text, ESCAPED);
-        let host = if self.host.contains(':') {
-            format!("[{}]", self.host)
-        } else {
-            escaped(&self.host).to_string()
-        };
-        let query = db::sql::joined(
-            self.others.iter().map(|(name, value)| format!("{name}={}", escaped(value))),
-            "&",
-        );
-        let url = format!(
-            "postgresql://{}@{host}:{}/{}?{query}",
-            escaped(&self.user),
-            self.port,
-            escaped(&self.database)
-        );
-        url.trim_end_matches('?').to_owned()
+        db_link::url("postgresql", &self.user, (&self.host, self.port), &self.database, &self.others)
     }
-}
-
-fn ssl_mode(settings: &BTreeMap<&'static str, String>) -> Result<SslMode> {
-    let trusts_system = settings.get("sslrootcert").is_some_and(|root| root == "system");
-    Ok(match settings.get("sslmode").map(String::as_str) {
-        None if trusts_system => SslMode::VerifyFull,
-        Some("disable") => SslMode::Disable,
-        None | Some("allow" | "prefer") => SslMode::Prefer,
-        Some("require") => SslMode::Require,
-        Some("verify-ca") => SslMode::VerifyCa,
-        Some("verify-full") => SslMode::VerifyFull,
-        Some(_) => {
-            return Err(bad_url("sslmode is disable, allow, prefer, require, verify-ca or verify-full"));
-        }
-    })
 }
 
 fn password_fields(line: &str) -> Vec<String> {

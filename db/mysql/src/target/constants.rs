@@ -1,0 +1,113 @@
+//! Values as constants in a statement, and the last checks on what even a strict server would change.
+
+use std::io::Write;
+
+use db::{Error, Result, Violation};
+use trail::Value;
+use trail::calendar::to_utc;
+
+use crate::types::{Field, Kind};
+use crate::wire::code;
+
+type Refusal = &'static str;
+
+/// Appends a value that is to be stored in the column.
+#[inline]
+pub fn put_stored(value: Value<'_>, field: &Field, out: &mut Vec<u8>) -> Result {
+    // NULL would have the server make up a number or a time.
+    if value == Value::Null && !field.nullable {
+        return Err(Error::refused(Violation::NotNull, format!("column {} cannot be null", field.name))
+            .with_code(code::NOT_NULL)
+            .with_constraint(&field.name));
+    }
+    put_checked(value, field, out)
+}
+
+#[inline]
+pub fn put_checked(value: Value<'_>, field: &Field, out: &mut Vec<u8>) -> Result {
+    is_kept(value, &field.kind).and_then(|()| put(value, out)).map_err(|reason| {
+        let (column, native, value) = (field.name.clone(), field.native(), value.to_string());
+        mapping::Misfit::Value { column, native, value, reason }.into()
+    })
+}
+
+#[inline]
+fn is_kept(value: Value<'_>, kind: &Kind) -> Result<(), Refusal> {
+    let place = |labels: &[String], text: &[u8]| labels.iter().position(|label| label.as_bytes() == text);
+    let is_rounded = |number: f64, places: u32| format!("{number:.*}", places as usize);
+    let (is_kept, reason) = match (kind, value) {
+        (Kind::Year, Value::Int(year)) => (matches!(year, 0 | 1901..=2155), "it is out of range"),
+        (Kind::Enum(labels), Value::Text(text)) => {
+            (place(labels, text).is_some(), "it is not one of the labels")
+        }
+        (Kind::Set(labels), Value::Text(text @ [_, ..])) => {
+            let places = text.split(|&byte| byte == b',').map(|member| place(labels, member));
+            let is_sound = [None].into_iter().chain(places).is_sorted_by(|one, next| one < next);
+            (is_sound, "it is not a list of the labels, in their order")
+        }
+        (Kind::Float { places: Some((_, places)), .. }, Value::F32(number)) => {
+            (is_rounded(number.into(), *places).parse() == Ok(number), "it would be rounded")
+        }
+        (Kind::Float { places: Some((_, places)), .. }, Value::F64(number)) => {
+            // The server's own rounding can leave the last bit off.
+            let rounded = is_rounded(number, *places).parse().unwrap_or(f64::NAN);
+            ((rounded - number).abs() <= number.abs() * f64::EPSILON, "it would be rounded")
+        }
+        _ => return Ok(()),
+    };
+    if is_kept { Ok(()) } else { Err(reason) }
+}
+
+#[inline]
+pub fn put(value: Value<'_>, out: &mut Vec<u8>) -> Result<(), Refusal> {
+    match value {
+        Value::Null | Value::Absent => out.extend_from_slice(b"NULL"),
+        Value::Text(text) => put_quoted(text, out),
+        Value::Bytes(bytes) => {
+            out.extend_from_slice(b"_binary");
+            put_quoted(bytes, out);
+        }
+        Value::Bool(_) | Value::Int(_) | Value::UInt(_) | Value::Decimal { .. } => value.write_text(out),
+        Value::BigDecimal([.., b'0'..=b'9']) => value.write_text(out),
+        Value::F32(number) => return put(Value::F64(number.into()), out),
+        Value::F64(number) if number.is_finite() => {
+            write!(out, "{number:e}").expect("a Vec takes every write")
+        }
+        Value::F64(_) | Value::BigDecimal(_) | Value::Infinity { .. } => return Err("it is not finite"),
+        Value::TimestampTz { date, nanos, offset } => {
+            let (date, nanos) = to_utc(date, nanos, offset).unwrap_or((date, nanos));
+            return put(Value::Timestamp { date, nanos }, out);
+        }
+        Value::Date(date) | Value::Timestamp { date, .. } => {
+            if !(0..=9999).contains(&date.year) {
+                return Err("it is out of range");
+            }
+            let [year, month, day] = [date.year as u16, date.month.into(), date.day.into()];
+            let digit = |number: u16, unit: u16| b'0' + (number / unit % 10) as u8;
+            out.extend([b'\'', digit(year, 1000), digit(year, 100), digit(year, 10), digit(year, 1)]);
+            out.extend([b'-', digit(month, 10), digit(month, 1), b'-', digit(day, 10), digit(day, 1)]);
+            if let Value::Timestamp { nanos, .. } = value {
+                out.push(b' ');
+                Value::Time(nanos).write_text(out);
+            }
+            out.push(b'\'');
+        }
+        Value::Time(_) | Value::Interval(_) | Value::Uuid(_) => {
+            out.push(b'\'');
+            value.write_text(out);
+            out.push(b'\'');
+        }
+    }
+    Ok(())
+}
+
+/// The server steps over a whole character at a time, and no character of UTF-8 has either byte inside it.
+#[inline]
+fn put_quoted(bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(b'\'');
+    for run in bytes.split_inclusive(|&byte| byte == b'\'' || byte == b'\\') {
+        out.extend_from_slice(run);
+        out.extend(run.last().filter(|last| b"'\\".contains(last)));
+    }
+    out.push(b'\'');
+}
