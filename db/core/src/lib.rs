@@ -10,6 +10,7 @@ mod script;
 mod source;
 pub mod sql;
 mod statement;
+mod steward;
 mod target;
 
 pub use check::{Finding, Level};
@@ -19,6 +20,7 @@ pub use retry::persist;
 pub use script::{Script, TableScript};
 pub use source::{Capture, CaptureSpec, LogOptions, RecordSink, RowSink, Snapshot, Source, container_of};
 pub use statement::{KeyKind, Shape, Statement, Verb};
+pub use steward::{Feed, Retained, Sequence, Steward, validations};
 pub use target::{Answer, IfMissing, State, Target, TargetOptions, TargetTable};
 
 /// Finds the database that a login means.
@@ -63,4 +65,6 @@ pub trait Database: Send + Sync {
     fn source(&self) -> Result<Box<dyn Source>>;
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>>;
+
+    fn steward(&self) -> Result<Box<dyn Steward>>;
 }

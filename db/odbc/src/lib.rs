@@ -8,12 +8,13 @@ mod dialect;
 mod field;
 mod query;
 mod source;
+mod steward;
 mod table;
 mod target;
 
 use std::sync::{Arc, OnceLock};
 
-use db::{Database, Error, LetterCase, Result, Source, Target, TargetOptions};
+use db::{Database, Error, LetterCase, Result, Source, Steward, Target, TargetOptions};
 use params::Login;
 
 use crate::address::Attributes;
@@ -136,6 +137,10 @@ impl Database for Odbc {
 
     fn source(&self) -> Result<Box<dyn Source>> {
         Ok(Box::new(source::OdbcSource::new(self.session(true)?)))
+    }
+
+    fn steward(&self) -> Result<Box<dyn Steward>> {
+        Ok(Box::new(steward::OdbcSteward))
     }
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {

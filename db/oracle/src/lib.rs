@@ -7,12 +7,13 @@ mod mining;
 mod rows;
 mod session;
 mod source;
+mod steward;
 mod target;
 mod types;
 
 use std::sync::Arc;
 
-use db::{Database, LetterCase, Result, Source, Target, TargetOptions};
+use db::{Database, LetterCase, Result, Source, Steward, Target, TargetOptions};
 use params::Login;
 
 use crate::config::{Config, folded};
@@ -93,6 +94,10 @@ impl Database for Oracle {
             session: Session::open(&self.config)?,
             config: self.config.clone(),
         }))
+    }
+
+    fn steward(&self) -> Result<Box<dyn Steward>> {
+        Ok(Box::new(steward::OracleSteward(Session::open(&self.config)?)))
     }
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {

@@ -3,11 +3,12 @@
 mod catalog;
 mod query;
 mod source;
+mod steward;
 mod target;
 mod types;
 mod wire;
 
-use db::{Database, LetterCase, Result, Source, Target, TargetOptions};
+use db::{Database, LetterCase, Result, Source, Steward, Target, TargetOptions};
 
 use crate::wire::{Config, Connection, code};
 
@@ -72,6 +73,10 @@ impl Database for Postgres {
             connection: Connection::open(&self.0)?,
             config: self.0.clone(),
         }))
+    }
+
+    fn steward(&self) -> Result<Box<dyn Steward>> {
+        Ok(Box::new(steward::PostgresSteward(Connection::open(&self.0)?)))
     }
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {

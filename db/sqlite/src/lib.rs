@@ -3,11 +3,12 @@
 mod catalog;
 mod connection;
 mod source;
+mod steward;
 mod target;
 
 use std::path::{Path, PathBuf};
 
-use db::{Database, Error, IfMissing, LetterCase, Result, Source, Target, TargetOptions};
+use db::{Database, Error, IfMissing, LetterCase, Result, Source, Steward, Target, TargetOptions};
 
 use crate::connection::Connection;
 
@@ -73,6 +74,10 @@ impl Database for Sqlite {
             connection: Connection::open(&self.0, IfMissing::Fail)?,
             identity: self.url(),
         }))
+    }
+
+    fn steward(&self) -> Result<Box<dyn Steward>> {
+        Ok(Box::new(steward::SqliteSteward(Connection::open(&self.0, IfMissing::Fail)?)))
     }
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {

@@ -78,6 +78,10 @@ impl Database for Replay {
         Ok(Box::new(ReplaySource { replay: self.clone(), miner: FileMiner::open(&self.path)? }))
     }
 
+    fn steward(&self) -> Result<Box<dyn db::Steward>> {
+        self.refuse()
+    }
+
     fn target(&self, _: &TargetOptions) -> Result<Box<dyn Target>> {
         self.refuse()
     }

@@ -11,6 +11,8 @@ mod snapshot;
 use db::{Capture, CaptureSpec, Finding, Result, Script, Snapshot, Source};
 use trail::{LastCommit, TableDef, TableName};
 
+pub use attachment::slot_name;
+
 use crate::catalog;
 use crate::wire::{Config, Connection, number};
 
