@@ -71,6 +71,12 @@ enum Command {
         /// How many missing, extra and different rows to name in each table
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: usize,
+        /// Make the rows that differ what the source's are, after showing them and asking
+        #[arg(long, conflicts_with = "json")]
+        repair: bool,
+        /// Repair without asking
+        #[arg(long, requires = "repair")]
+        yes: bool,
     },
     /// Say whether everything is ready, and what SQL would make it so
     Check {
@@ -155,13 +161,15 @@ fn run(cli: Cli) -> Result<Verdict> {
             crate::replicate::run(&Job::new(&pair, &setup)?, &cli.home.home(), &options)
                 .map(|()| Verdict::Fine)
         }
-        Command::Verify { pair, group, json, limit } => {
-            let source = Some(pair.source.as_str()).filter(|url| !url.is_empty());
-            let tables = match group {
-                Some(group) => crate::verify::group::compare(&cli.home.home(), &group, source, limit),
-                None => crate::verify::compare(&Job::new(&pair, &Setup::default())?, limit),
+        Command::Verify { pair, group, json, limit, repair, yes } => {
+            let (home, source) = (cli.home.home(), Some(pair.source.as_str()).filter(|url| !url.is_empty()));
+            let copy = match group {
+                Some(group) => crate::verify::group::copy_of(&home, &group, source)?,
+                None => crate::verify::copy_of(&Job::new(&pair, &Setup::default())?, &home)?,
             };
-            Ok(crate::verify::judge(&tables?, json))
+            let report = copy.verify(limit)?;
+            let verdict = crate::verify::judge(&report, json);
+            if repair { crate::verify::repair::run(&copy, &report, yes) } else { Ok(verdict) }
         }
         Command::Lint { files } => Ok(crate::lint::run(&cli.home.home(), &files)),
         Command::Check { pair, setup } => crate::check::run(&pair, &setup),

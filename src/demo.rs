@@ -66,7 +66,7 @@ pub fn run() -> Result<Verdict> {
     show(after, census(&target)?);
 
     say("5. trailgate verify sqlite:source.db sqlite:target.db");
-    let verdict = crate::verify::judge(&crate::verify::compare(&job, 10)?, false);
+    let verdict = crate::verify::judge(&crate::verify::copy_of(&job, &home)?.verify(10)?, false);
     say(format_args!("The demo took {:.1} s.", start.elapsed().as_secs_f64()));
     Ok(verdict)
 }

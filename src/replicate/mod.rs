@@ -23,6 +23,9 @@ use claim::Survey;
 use files::Files;
 use worker::Crew;
 
+/// Follows a copy's name in that of its replicat.
+pub const APPLY_SUFFIX: &str = "_rep";
+
 const SLOW_START: Duration = Duration::from_secs(5);
 const PURGE_EVERY: Duration = Duration::from_secs(600);
 /// Where there is no terminal to redraw, the live line is printed this often.

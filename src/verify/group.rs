@@ -1,53 +1,23 @@
 //! `trailgate verify --group`: finds the extract and pumps that feed a replicat, and compares through them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use db::{Error, Lookups, Result};
+use db::{Error, Result};
 use extract::Tables;
-use home::{Group, Home};
+use home::Home;
 use mapping::{Selection, TableIndex};
-use params::{GroupName, Input, Login, Parsed};
+use params::{Files, GroupName, Login, Operations, Parsed, Truncates};
+use replicat::state::{Load, Stored};
 use shell::complain;
-use verify::{Comparison, Pipeline};
+use trail::TableName;
+use verify::{Copy, Pipeline, Streams};
 
+use super::neighbours::{Neighbour, feeders, file_of};
 use crate::drivers;
 
-fn file_of(home: &Home, name: &GroupName) -> Result<(params::File, params::Added)> {
-    let group = Group::find(home, name)?;
-    let path = group.as_ref().map_or_else(|| home.parameter_file(name), |group| group.parameter_file(home));
-    Ok((
-        home.read_parameters(&path, &home.shown(&path))?,
-        group.as_ref().map(Group::added).unwrap_or_default(),
-    ))
-}
-
-/// The extracts of this home that lead to `input`, from the source on.
-fn feeders(home: &Home, mut input: std::path::PathBuf) -> Result<Vec<Parsed<params::Extract>>> {
-    let files = home.resolve("dirprm").read_dir().into_iter().flatten().flatten();
-    let mut names: BTreeSet<GroupName> =
-        files.filter_map(|file| file.path().file_stem()?.to_str()?.parse().ok()).collect();
-    names.extend(Group::all(home)?.into_iter().map(|group| group.name));
-    let parse =
-        |name| file_of(home, name).ok().and_then(|(file, added)| params::parse_extract(&file, &added).ok());
-    let (mut extracts, mut chain): (Vec<_>, _) = (names.iter().filter_map(parse).collect(), Vec::new());
-    let writes = |extract: &Parsed<params::Extract>, input: &_| {
-        extract.settings.output.host.is_none() && home.is_same(extract.settings.output.files.path(), input)
-    };
-    while let Some(writer) = extracts.iter().position(|extract| writes(extract, &input)) {
-        chain.insert(0, extracts.remove(writer));
-        let Input::Trail(earlier) = &chain[0].settings.input else { break };
-        input = earlier.clone();
-    }
-    Ok(chain)
-}
-
 /// `source` is a URL to use in the place of the extract's login.
-pub fn compare(
-    home: &Home,
-    name: &GroupName,
-    source: Option<&str>,
-    most_named: usize,
-) -> Result<Vec<Comparison>> {
+pub fn copy_of(home: &Home, name: &GroupName, source: Option<&str>) -> Result<Copy> {
     let (file, added) = file_of(home, name)?;
     let Parsed { settings, process, .. } = params::parse_replicat(&file, &added)?;
     let feeders = feeders(home, settings.input.path().to_owned())?;
@@ -70,7 +40,29 @@ pub fn compare(
                 .with_hint(format!("name it: trailgate verify --group {name} SOURCE")));
         }
     };
-    let (target, mut reader) = (drivers::connect(&settings.target, home)?, source.source()?);
+    let is_stream = matches!(settings.input, Files::Trail { .. });
+    let mut streams = Streams {
+        source,
+        target: drivers::connect(&settings.target, home)?,
+        options: replicat::state_in(settings.checkpoint_table.as_ref()),
+        groups: Vec::from_iter(is_stream.then(|| name.clone())),
+        is_open: !is_stream,
+        captures: feeders.first().map(|first| first.settings.group.as_str().to_owned()).into_iter().collect(),
+        unreadable: None,
+        home: home.clone(),
+        holder: super::HOLDER,
+        tell: |line| complain(line),
+    };
+    streams.unreadable = streams.connect().and_then(|mut target| Stored::<Load>::all(&mut *target)).err();
+    through_maps(streams, &params::Replicat { group: name.clone(), ..settings }, &feeders)
+}
+
+fn through_maps(
+    streams: Streams,
+    settings: &params::Replicat,
+    feeders: &[Parsed<params::Extract>],
+) -> Result<Copy> {
+    let (name, mut reader) = (&settings.group, streams.source.source()?);
     let (maps, excluded) = settings.rules_for(db::container_of(&reader.identity()?));
     let selection = Selection::new(maps.iter().map(|map| map.source.clone()), &excluded);
     // Toggles are left aside: what they leave out shows as differences.
@@ -80,21 +72,19 @@ pub fn compare(
         (settings.group.to_string(), Tables::new(&statements, &settings.excluded, true))
     };
     let mut stages: Vec<_> = feeders.iter().map(stage).collect();
-    let names = match login {
+    let names = match feeders.first().and_then(|first| first.settings.input.login()) {
         Some(_) => stages[0].1.select(&mut *reader)?,
         None => {
             stages.insert(0, (String::new(), Tables::new(&[params::Table::of_all()], &[], true)));
             selection.select(&reader.tables()?)?
         }
     };
-    let mut copy = target.source()?;
+    let mut copy = streams.target.source()?;
     let (index, mut copy, mut snapshot) =
         (TableIndex::new(copy.tables()?), copy.snapshot(false)?, reader.snapshot(false)?);
-    let (by_position, lookups) = (settings.columns_by_position, [source, target].map(Lookups::on));
-    let mut pipeline =
-        Pipeline { snapshot: &mut *snapshot, stages: &stages, group: name.to_string(), by_position, lookups };
-    let arrivals =
-        names.iter().filter_map(|name| pipeline.follow(name).transpose()).collect::<Result<Vec<_>>>()?;
+    let mut pipeline = Pipeline::new(stages, name.to_string(), settings.columns_by_position);
+    let arrivals = names.iter().filter_map(|name| pipeline.follow(name, &mut *snapshot).transpose());
+    let arrivals = arrivals.map(|arrival| arrival.map(Arc::new)).collect::<Result<Vec<_>>>()?;
     let mut by_target = BTreeMap::<_, Vec<_>>::new();
     for arrival in &arrivals {
         let mut firing = Vec::new();
@@ -106,20 +96,45 @@ pub fn compare(
                 settings.allows_twin_maps,
             )?;
         }
-        firing.into_iter().for_each(|(map, table)| by_target.entry(table).or_default().push((arrival, map)));
+        firing
+            .into_iter()
+            .for_each(|(map, table)| by_target.entry(table).or_default().push((Arc::clone(arrival), map)));
     }
-    let mut comparisons = Vec::new();
-    for (table, maps) in &by_target {
-        match pipeline.compare(maps, (&mut *copy, table), most_named)? {
-            Some(comparison) => comparisons.push(comparison),
-            None => complain(format_args!(
-                "Not compared: {table}, whose rows depend on the history of the changes."
-            )),
+    let (mut tables, mut rivals) = (Vec::new(), Neighbour::all_on(&*streams.target, &streams.home)?);
+    rivals.retain(|rival| rival.settings.group != *name);
+    for (target, maps) in &by_target {
+        let Some(mut table) = pipeline.add(maps, &copy.open(target)?.0)? else {
+            complain(format_args!(
+                "Not compared: {target}, whose rows depend on the history of the changes."
+            ));
+            continue;
+        };
+        for (arrival, map) in maps {
+            let rival = rivals.iter().find(|rival| rival.writes(&arrival.def.name, target));
+            let rival = rival.map(|rival| format!("REPLICAT {} writes to it too", rival.settings.group));
+            let is_partial = leaves_changes_out(map, feeders, &arrival.name);
+            table.objection =
+                table.objection.or(rival).or(is_partial.then(|| "it is not given every change".into()));
         }
+        tables.push(table);
     }
-    if comparisons.is_empty() {
-        Err(Error::fatal(format!("{name} has no table that can be compared")))
-    } else {
-        Ok(comparisons)
+    match tables.is_empty() {
+        true => Err(Error::fatal(format!(
+            "{name} has no table that is a one-to-one copy, and so none to compare or repair"
+        ))),
+        false => Ok(Copy { streams, pipeline: Some(pipeline), tables }),
     }
+}
+
+/// Whether a toggle on the way means the target to differ from the source's table.
+fn leaves_changes_out(map: &params::Map, feeders: &[Parsed<params::Extract>], source: &TableName) -> bool {
+    let is_partial =
+        |operations: &Operations| operations.ignores.contains(&true) || operations.update_inserts;
+    let mut tables = feeders.iter().flat_map(|feeder| &feeder.settings.tables);
+    is_partial(&map.mapping.operations)
+        || map.truncates == Truncates::Ignore
+        || tables.any(|table| {
+            (table.ignore_truncates || is_partial(&table.mapping.operations))
+                && table.pattern.matches(&source.schema, &source.table)
+        })
 }

@@ -1,35 +1,53 @@
 //! `trailgate verify`.
 
 pub mod group;
+mod neighbours;
+pub mod repair;
 
-use db::Result;
-use home::{counted, thousands};
+use db::{Error, Result};
+use home::{Home, counted, thousands};
 use shell::{say, say_table};
-use verify::{Comparison, Kind};
+use verify::{Comparison, Copy, Kind, Report, Table};
 
-use crate::job::Job;
+pub use neighbours::streams_of;
+
+use crate::job::{Job, TablePair};
 use crate::terminal::Verdict;
+use neighbours::Neighbour;
 
-pub fn compare(job: &Job, most_named: usize) -> Result<Vec<Comparison>> {
-    let (mut source, mut target) = (job.source.source()?, job.target.source()?);
-    let pairs = job.pairs(&mut *source, target.tables()?)?;
-    let (mut source, mut target) = (source.snapshot(false)?, target.snapshot(false)?);
-    let compare = |pair: &crate::job::TablePair| match pair.exists {
-        true => verify::compare((&mut *source, &pair.source), (&mut *target, &pair.target), most_named),
-        false => Ok(Comparison {
-            problem: Some(format!("the target has no table {}", pair.target)),
-            ..Comparison::new(&pair.source, &pair.target)
-        }),
+const HOLDER: &str = "trailgate verify";
+
+/// The job's tables, each beside the table of the same name.
+pub fn copy_of(job: &Job, home: &Home) -> Result<Copy> {
+    let pairs = job.pairs(&mut *job.source.source()?, job.target.source()?.tables()?)?;
+    let neighbours = Neighbour::all_on(&*job.target, home)?;
+    let table = |TablePair { source, target, exists }: &TablePair| Table {
+        problem: (!exists).then(|| format!("the target has no table {target}")),
+        objection: neighbours.iter().find_map(|neighbour| neighbour.objection_to(source, target)),
+        ..Table::new(source.clone(), target.clone())
     };
-    pairs.iter().map(compare).collect()
+    let targets: Vec<_> = pairs.iter().map(|pair| pair.target.clone()).collect();
+    let streams = streams_of(job, home, &targets, HOLDER)?;
+    Ok(Copy { streams, pipeline: None, tables: pairs.iter().map(table).collect() })
 }
 
-pub fn judge(tables: &[Comparison], as_json: bool) -> Verdict {
+fn group_name(name: &str) -> Result<params::GroupName> {
+    name.parse().map_err(Error::fatal)
+}
+
+pub fn judge(report: &Report, as_json: bool) -> Verdict {
+    let Report { tables, caveat } = report;
     let is_identical = tables.iter().all(Comparison::is_identical);
     if as_json {
-        say(format_args!("{:#}", serde_json::json!({ "identical": is_identical, "tables": tables })));
+        say(format_args!(
+            "{:#}",
+            serde_json::json!({ "identical": is_identical, "caveat": caveat, "tables": tables })
+        ));
     } else {
         show(tables);
+        caveat.iter().for_each(|caveat| {
+            say(format_args!("{caveat}, so changes that are still on their way count too."))
+        });
     }
     if is_identical { Verdict::Fine } else { Verdict::Found }
 }
@@ -70,9 +88,6 @@ fn show(tables: &[Comparison]) {
             counted(tables.iter().map(|table| table.source_rows).sum::<u64>(), "row"),
             counted(tables.len(), "table")
         ),
-        count => format!(
-            "\nDifferences in {count} of {}. Rows that are still on their way count too.",
-            counted(tables.len(), "table")
-        ),
+        count => format!("\nDifferences in {count} of {}.", counted(tables.len(), "table")),
     });
 }

@@ -1,20 +1,53 @@
-//! Compares a table with its copy, in bounded memory and in any row order. This crate knows no driver.
+//! Compares tables with their copies and mends them, in bounded memory and in any row order. This crate
+//! knows no driver.
 //!
 //! Both sides are read at once, and each row's hash is added to a bucket chosen by its key. If all the
-//! sums agree, that is the end. Otherwise the buckets that differ are read again, to name their rows.
+//! sums agree, that is the end. A table that differs while a stream feeds it is compared again, with the
+//! target held at exactly the position of the source's snapshot. Then the buckets that differ are read
+//! once more, for their rows.
 
+mod differences;
+mod holder;
 mod mapped;
-mod naming;
+mod mend;
+mod pairing;
+mod recheck;
+mod repair;
 mod side;
+mod spool;
+mod streams;
 
-use db::{Result, Snapshot};
-use mapping::RowMap;
+use std::sync::Arc;
+
+use db::Snapshot;
 use serde::Serialize;
 use trail::{TableDef, TableName};
 
+pub use holder::Holder;
 pub use mapped::{Arrival, Pipeline};
+pub use recheck::Report;
+pub use repair::Mended;
+pub use streams::{Moment, Streams};
 
-use crate::side::{BUCKETS, Side};
+/// Tables and their copies, and what keeps them current.
+pub struct Copy {
+    pub streams: Streams,
+    /// What becomes of the source's rows on their way, if they are not just copied.
+    pub pipeline: Option<Pipeline>,
+    pub tables: Vec<Table>,
+}
+
+pub struct Table {
+    /// Under a pipeline, the target's name: that is what it knows its tables by.
+    pub source: TableName,
+    pub target: TableName,
+    /// Under a pipeline, the tables that feed the target, as the trail has them.
+    pub origins: Vec<Arc<TableDef>>,
+    /// Why it cannot be compared.
+    pub problem: Option<String>,
+    /// Why it is no one-to-one copy, as far as parameter files tell.
+    pub objection: Option<String>,
+}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Comparison {
@@ -29,6 +62,9 @@ pub struct Comparison {
     pub problem: Option<String>,
     /// Some of the rows that were counted.
     pub rows: Vec<Difference>,
+    /// Whether the source has a row that the target cannot hold.
+    #[serde(skip)]
+    has_misfits: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -48,9 +84,19 @@ pub enum Kind {
     Different,
 }
 
+impl Table {
+    pub fn new(source: TableName, target: TableName) -> Table {
+        Table { source, target, origins: Vec::new(), problem: None, objection: None }
+    }
+}
+
 impl Comparison {
-    pub fn new(source: &TableName, target: &TableName) -> Self {
-        Comparison { source: source.to_string(), target: target.to_string(), ..Comparison::default() }
+    fn new(table: &Table, problem: Option<String>) -> Self {
+        let source = match table.origins.as_slice() {
+            [] => table.source.to_string(),
+            origins => db::sql::joined(origins.iter().map(|origin| &origin.name), " + "),
+        };
+        Comparison { source, target: table.target.to_string(), problem, ..Comparison::default() }
     }
 
     pub fn is_identical(&self) -> bool {
@@ -58,51 +104,12 @@ impl Comparison {
     }
 }
 
-/// Source values are converted as a replicat would convert them. At most `most_named` rows of each
-/// kind are named.
-pub fn compare(
-    source: (&mut dyn Snapshot, &TableName),
-    target: (&mut dyn Snapshot, &TableName),
-    most_named: usize,
-) -> Result<Comparison> {
-    let mut comparison = Comparison::new(source.1, target.1);
-    let (from, to) = (source.0.open(source.1)?.0, target.0.open(target.1)?.0);
-    let map = match RowMap::compile(&from, &to, false) {
-        Ok(map) => map,
-        Err(error) => return Ok(Comparison { problem: Some(error.to_string()), ..comparison }),
-    };
-    let key = key_within(&from, &map.source_columns).or_else(|| key_within(&to, &map.target_columns));
-    let key = key.unwrap_or_else(|| (0..map.source_columns.len()).collect());
-    let names: Vec<String> =
-        map.target_columns.iter().map(|&column| to.columns[column].name.clone()).collect();
-    let types = map.target_columns.iter().map(|&column| &to.columns[column]);
-    let mut sides = [
-        Side::new(source.0, from, map.source_columns.iter().copied().zip(types.clone()), &key),
-        Side::new(target.0, to.clone(), map.target_columns.iter().copied().zip(types), &key),
-    ];
-
-    let [ours, theirs] = &mut sides;
-    let (ours, theirs) = std::thread::scope(|scope| {
-        let theirs = scope.spawn(|| theirs.sums());
-        (ours.sums(), theirs.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
-    let (ours, theirs) = (ours?, theirs?);
-    comparison.source_rows = ours.iter().map(|sum| sum.rows).sum();
-    comparison.target_rows = theirs.iter().map(|sum| sum.rows).sum();
-    let differing = (0..BUCKETS)
-        .filter(|&bucket| ours[bucket] != theirs[bucket])
-        .map(|bucket| (bucket, ours[bucket].rows + theirs[bucket].rows));
-    naming::Namer { comparison: &mut comparison, names: &names, key: &key, most_named }
-        .name_rows(&mut sides, differing)?;
-    comparison.rows.sort_by(|one, other| {
-        (one.kind, one.key.len(), &one.key).cmp(&(other.kind, other.key.len(), &other.key))
-    });
-    Ok(comparison)
-}
-
-/// Where the table's key lies among the compared columns.
-fn key_within(table: &TableDef, compared: &[usize]) -> Option<Vec<usize>> {
-    let key: Option<Vec<usize>> =
-        table.key.iter().map(|column| compared.iter().position(|found| found == column)).collect();
-    key.filter(|key| !key.is_empty())
+impl Copy {
+    /// The source as the target should have it.
+    fn view(&self, snapshot: Box<dyn Snapshot>) -> Box<dyn Snapshot + '_> {
+        match &self.pipeline {
+            Some(pipeline) => Box::new(pipeline.view(snapshot, &self.streams)),
+            None => snapshot,
+        }
+    }
 }

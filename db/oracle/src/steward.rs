@@ -81,7 +81,8 @@ impl Steward for OracleSteward {
             let defaults = self.0.rows::<3>(DEFAULTS, &[schema])?;
             for [name, increment, least, most, cycles, next] in self.0.rows(SEQUENCES, &[schema])? {
                 let feed = |[table, column, default]: &[String; 3]| {
-                    let (_, is_plain) = drawn_on(default).filter(|(drawn, _)| drawn.eq_ignore_ascii_case(&name))?;
+                    let (_, is_plain) =
+                        drawn_on(default).filter(|(drawn, _)| drawn.eq_ignore_ascii_case(&name))?;
                     Some(Feed { table: TableName::new(schema, table), column: column.clone(), is_plain })
                 };
                 let (feeds, others): (Vec<_>, Vec<_>) =
@@ -114,7 +115,8 @@ impl Steward for OracleSteward {
     }
 
     fn advancing(&mut self, sequence: &Sequence, next: i128) -> Result<Option<String>> {
-        let Some(feed) = sequence.feeds.first().filter(|_| sequence.name.table.starts_with(IDENTITY_PREFIX)) else {
+        let Some(feed) = sequence.feeds.first().filter(|_| sequence.name.table.starts_with(IDENTITY_PREFIX))
+        else {
             let restart = format!("ALTER SEQUENCE {} RESTART START WITH {next}", qualified(&sequence.name));
             return Ok((self.0.version.0 >= RESTARTS_FROM).then_some(restart));
         };

@@ -24,9 +24,13 @@ impl Steward for SqliteSteward {
                    SELECT l.* FROM step CROSS JOIN trailgate_log l ON seq = ?1 + (?2 - ?1) * n / ?3";
         let (mut cells, mut sampled) = (Vec::new(), 0);
         self.0.each_row(sql, (first, last, SAMPLE), |row| {
-            read_cells(row, 0..row.as_ref().column_count(), &mut cells).map(|()| sampled += cells.len() as u64)
+            read_cells(row, 0..row.as_ref().column_count(), &mut cells)
+                .map(|()| sampled += cells.len() as u64)
         })?;
-        Ok(Some(Retained { bytes: sampled * last.abs_diff(first) / u64::from(SAMPLE), ..Retained::default() }))
+        Ok(Some(Retained {
+            bytes: sampled * last.abs_diff(first) / u64::from(SAMPLE),
+            ..Retained::default()
+        }))
     }
 
     /// A file has one writer, and does not say which tables that writes.
@@ -52,9 +56,11 @@ impl Steward for SqliteSteward {
             let table = catalog::describe(&self.0, &name.table)?;
             let (true, &[key]) = (table.is_rowid_declared, table.def.key.as_slice()) else { continue };
             let column = table.def.columns[key].name.clone();
-            let sql = format!("SELECT coalesce(max({}), 0) FROM {}", db::sql::identifier(&column), table.quoted());
+            let sql =
+                format!("SELECT coalesce(max({}), 0) FROM {}", db::sql::identifier(&column), table.quoted());
             let mut last: i64 = self.0.value(&sql, [])?;
-            let sql = "SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_schema WHERE type = 'table' AND name = ?1";
+            let sql =
+                "SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_schema WHERE type = 'table' AND name = ?1";
             let counts = has_counters && self.0.value(sql, [&name.table])?;
             if counts {
                 let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?1";
