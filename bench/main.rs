@@ -3,6 +3,7 @@
 
 mod mapping;
 mod programs;
+mod scale;
 #[path = "../tests/server.rs"]
 mod server;
 mod workloads;
@@ -38,6 +39,14 @@ fn sql(url: &str, statements: &str) -> String {
     output(&mut psql(url), statements)
 }
 
+/// Runs the real program, and returns its peak memory.
+fn peak_kilobytes(home: &Path, arguments: &[&str]) -> u64 {
+    let (mut command, peak) = (Command::new("time"), home.join("peak"));
+    command.args(["--format=%M", "--output"]).arg(&peak).arg(env!("CARGO_BIN_EXE_trailgate")).args(arguments);
+    output(command.env("PGPASSWORD", PASSWORD).env("TRAILGATE_HOME", home), "");
+    std::fs::read_to_string(peak).unwrap().trim().parse().unwrap()
+}
+
 /// Asks from outside, on one connection: a waiting loop on the server would hold a snapshot.
 fn poll(url: &str, question: &str) {
     let mut session = psql(url).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -56,17 +65,8 @@ impl Bench {
         self.servers.iter().for_each(|server| drop(sql(&server.url("postgres", "postgres"), statements)));
     }
 
-    /// Runs the real program, and notes its peak memory.
     fn trailgate(&mut self, home: &Path, arguments: &[&str]) {
-        let (mut command, peak) = (Command::new("time"), home.join("peak"));
-        command
-            .args(["--format=%M", "--output"])
-            .arg(&peak)
-            .arg(env!("CARGO_BIN_EXE_trailgate"))
-            .args(arguments);
-        output(command.env("PGPASSWORD", PASSWORD).env("TRAILGATE_HOME", home), "");
-        self.peak_kilobytes =
-            self.peak_kilobytes.max(std::fs::read_to_string(peak).unwrap().trim().parse().unwrap());
+        self.peak_kilobytes = self.peak_kilobytes.max(peak_kilobytes(home, arguments));
     }
 
     fn load(&mut self, tool: Tool, home: &Path) -> Duration {
@@ -161,5 +161,6 @@ fn main() -> ExitCode {
         is_ahead &= ours < theirs && megabytes < MEMORY_LIMIT_MB;
     }
     is_ahead &= programs::run(&bench.servers[0], is_wanted);
+    is_ahead &= scale::run(&bench.servers, is_wanted);
     if is_ahead { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -56,6 +56,23 @@ enum Command {
         /// Empty target tables that already hold rows
         #[arg(long)]
         replace: bool,
+        #[command(flatten)]
+        disk: Disk,
+    },
+    /// Once the source is quiet, drain the stream, advance the target's sequences and add its foreign keys
+    Cutover {
+        /// The URL of the database that is read
+        source: String,
+        /// The URL of the copy
+        target: String,
+        /// Which copy, if the target holds several of this source
+        #[arg(long, value_parser = name)]
+        name: Option<String>,
+        /// How long the source must go without a commit to the copied tables
+        #[arg(long, value_name = "SECONDS", default_value_t = 3)]
+        quiet_for: u32,
+        #[command(flatten)]
+        disk: Disk,
     },
     /// Compare the tables row by row, and name the rows that differ
     #[command(mut_arg("source", optional_with_group), mut_arg("target", |target| optional_with_group(target).conflicts_with("group")))]
@@ -98,6 +115,13 @@ enum Command {
         #[arg(long)]
         name: Option<String>,
     },
+}
+
+#[derive(Args)]
+struct Disk {
+    /// Keep the trail and the load within this, such as 500MB [default: 10GB, or half of the free space]
+    #[arg(long, value_name = "SIZE", value_parser = crate::replicate::parse_size)]
+    max_disk: Option<u64>,
 }
 
 #[derive(Args, Default)]
@@ -154,12 +178,24 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<Verdict> {
     match cli.command {
         Command::Demo => crate::demo::run(),
-        Command::Replicate { pair, setup, once, replace } => {
-            let options =
-                crate::replicate::Options { once, replace, is_quiet: false, interrupt: Flag::default() };
+        Command::Replicate { pair, setup, once, replace, disk: Disk { max_disk } } => {
+            let options = crate::replicate::Options {
+                once,
+                replace,
+                max_disk,
+                is_quiet: false,
+                interrupt: Flag::default(),
+            };
             terminal::raise_on_interrupt(&options.interrupt)?;
             crate::replicate::run(&Job::new(&pair, &setup)?, &cli.home.home(), &options)
                 .map(|()| Verdict::Fine)
+        }
+        Command::Cutover { source, target, name, quiet_for, disk: Disk { max_disk } } => {
+            let quiet_for = std::time::Duration::from_secs(quiet_for.into());
+            let options = crate::cutover::Options { quiet_for, max_disk, is_named: name.is_some() };
+            let job =
+                Job::new(&Pair { source, target, ..Pair::default() }, &Setup { name, ..Setup::default() })?;
+            crate::cutover::run(job, &cli.home.home(), &options).map(|()| Verdict::Fine)
         }
         Command::Verify { pair, group, json, limit, repair, yes } => {
             let (home, source) = (cli.home.home(), Some(pair.source.as_str()).filter(|url| !url.is_empty()));

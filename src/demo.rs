@@ -41,7 +41,8 @@ pub fn run() -> Result<Verdict> {
     let [source_path, target_path] = ["source.db", "target.db"].map(|name| home.resolve(name));
     let [source, target] = [&source_path, &target_path].map(|path| format!("sqlite:{}", path.display()));
     let job = Job::new(&Pair { source, target, ..Pair::default() }, &Setup::default())?;
-    let options = Options { once: true, replace: false, is_quiet: true, interrupt: Flag::default() };
+    let options =
+        Options { once: true, replace: false, max_disk: None, is_quiet: true, interrupt: Flag::default() };
     terminal::raise_on_interrupt(&options.interrupt)?;
 
     say("1. A source with a million employees");

@@ -2,6 +2,7 @@
 
 mod check;
 pub mod cli;
+mod cutover;
 mod demo;
 mod detach;
 mod drivers;

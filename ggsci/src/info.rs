@@ -6,6 +6,7 @@ use std::time::Duration;
 use db::Result;
 use home::control::{PATIENCE, Reply, Request};
 use home::{Group, Input, Sighting, State, Status, clock, local_time, since};
+use manager::retention::{self, Inquiry};
 use params::{Arguments, GroupName, Groups};
 use shell::{Done, say};
 use trail::Location;
@@ -14,6 +15,11 @@ use crate::{Ggsci, for_each};
 
 /// A process that is stuck has a status all the same, which is at most a second old.
 const REFRESH_PATIENCE: Duration = Duration::from_millis(500);
+/// How long a source is given to say what log it retains, for one group and for the list of all.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(5);
+const BRIEF_PATIENCE: Duration = Duration::from_secs(1);
+/// The list of all leaves out less than this.
+const NOTABLE_BYTES: u64 = 1 << 20;
 const WITH_TASKS: [&str; 2] = ["TASKS", "ALLPROCESSES"];
 
 fn field(label: &str, value: impl Display) {
@@ -47,7 +53,9 @@ pub fn all(ggsci: &mut Ggsci, arguments: &mut Arguments) -> Done {
     say(format_args!("Program     Status      {:width$} Lag at Chkpt  Time Since Chkpt\n", "Group"));
     say(format_args!("MANAGER     {}", manager.state));
     say_remark(&manager);
-    for (group, sighting) in &groups {
+    let inquiries: Vec<_> =
+        groups.iter().map(|(group, _)| Inquiry::start(&ggsci.home, group, ggsci.connect)).collect();
+    for ((group, sighting), inquiry) in groups.iter().zip(inquiries) {
         let (lag, age) =
             (sighting.status.as_ref().map(|status| status.progress.lag()), since(updated(group, sighting)));
         say(format_args!(
@@ -59,6 +67,13 @@ pub fn all(ggsci: &mut Ggsci, arguments: &mut Arguments) -> Done {
             clock(age)
         ));
         say_remark(sighting);
+        // INFO for the one group says why there is no answer.
+        let retained = inquiry.and_then(|inquiry| inquiry.answer(BRIEF_PATIENCE).ok()).flatten();
+        if let Some(retained) =
+            retained.filter(|retained| retained.bytes >= NOTABLE_BYTES || retained.is_lost)
+        {
+            say(format_args!("{:12}log retained on the source: {}", "", retention::describe(&retained)));
+        }
     }
     Ok(())
 }
@@ -119,6 +134,13 @@ pub fn show(ggsci: &Ggsci, group: &Group, options: &[&str]) -> Result {
     }
     status.filter(|_| sighting.is_alive()).inspect(|status| field("Process ID", status.pid));
     field("Log Read Checkpoint", checkpoint(group, status));
+    match Inquiry::start(&ggsci.home, group, ggsci.connect)
+        .and_then(|inquiry| inquiry.answer(SOURCE_PATIENCE).transpose())
+    {
+        Some(Ok(retained)) => field("Source Log Retained", retention::describe(&retained)),
+        Some(Err(error)) => field("Source Log Retained", format_args!("not known: {error}")),
+        None => {}
+    }
     let is_ahead = |after: &trail::Position| {
         status.and_then(|status| status.progress.read).is_none_or(|mark| mark.position < *after)
     };

@@ -4,6 +4,7 @@
 //! Nothing here needs the manager. A process holds its group's lock for as long as it lives, so the
 //! lock and the status that it last wrote tell anyone the truth.
 
+mod bytes;
 pub mod control;
 mod error;
 mod events;
@@ -26,6 +27,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use params::GroupName;
 
+pub use bytes::byte_size;
 pub use error::{Error, Result};
 pub use events::Level;
 pub use files::*;

@@ -6,6 +6,7 @@
 mod lag;
 mod listeners;
 mod purge;
+pub mod retention;
 mod schedule;
 mod supervisor;
 
@@ -16,16 +17,17 @@ use db::{Error, Result};
 use home::control::{Reply, Request};
 use home::{Group, Home, Process, Sighting, Vault};
 
-pub use crate::purge::purge;
+pub use crate::purge::readers;
 
 use crate::lag::LagWatch;
 use crate::listeners::Listeners;
+use crate::purge::purge;
 use crate::supervisor::Supervisor;
 
 const ROUND: Duration = Duration::from_millis(250);
 
 /// Returns when the process is asked to stop, or at once if the port cannot be had.
-pub fn run(settings: &params::Manager, process: &Arc<Process>) -> Result {
+pub fn run(settings: &params::Manager, connect: retention::Connect, process: &Arc<Process>) -> Result {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| Error::fatal(format!("cannot start: {error}")))?;
     let _context = runtime.enter();
@@ -37,6 +39,9 @@ pub fn run(settings: &params::Manager, process: &Arc<Process>) -> Result {
     let mut supervisor = Supervisor::new(settings, process);
     supervisor.auto_start();
     process.set_activity("");
+    // It may be waiting for a source, which must not hold up a stop.
+    let (watched, watcher) = (settings.clone(), Arc::clone(process));
+    std::thread::spawn(move || retention::watch(&watched, connect, &watcher));
     std::thread::scope(|scope| {
         scope.spawn(|| look_after_groups(settings, supervisor, process));
         runtime.block_on(async {

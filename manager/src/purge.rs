@@ -1,11 +1,11 @@
 //! PURGEOLDEXTRACTS. No rule takes a trail's newest file, or one that a group of this home still needs.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use db::Result;
-use home::{Home, Level, clock};
+use home::{Group, Home, Level, clock};
 use params::{GroupName, Name, Purge};
 use trail::{LocalDisk, Location};
 
@@ -37,17 +37,25 @@ fn trails(rule: &Purge, home: &Home) -> Result<BTreeSet<PathBuf>> {
     Ok(found)
 }
 
+/// The groups of this home that read a trail, each with the first file that it needs.
+pub fn readers(home: &Home, prefix: &Path) -> Result<Vec<(Group, u64)>> {
+    let needs = |group: Group| {
+        let needed = group.needs(home.observe(&group.name)?.status.as_ref());
+        Ok((group, needed.sequence))
+    };
+    Group::all(home)?.into_iter().filter(|group| group.reads(home, prefix)).map(needs).collect()
+}
+
 /// Where several rules name a trail, the one that keeps most wins.
 fn verdicts(rules: &[Purge], home: &Home) -> Result<Vec<Verdict>> {
-    let groups = crate::sightings(home)?;
     let named = rules.iter().map(|rule| Ok((rule, trails(rule, home)?))).collect::<Result<Vec<_>>>()?;
     let verdict = |prefix: &PathBuf| {
         let rules: Vec<&Purge> =
             named.iter().filter(|(_, trails)| trails.contains(prefix)).map(|(rule, _)| *rule).collect();
         let trail = Location::Trail(prefix.clone());
-        let readers = groups.iter().filter(|(group, _)| group.reads(home, prefix));
-        let mut limits: Vec<_> = readers
-            .map(|(group, seen)| (group.needs(seen.status.as_ref()).sequence, format!("{group} needs it")))
+        let mut limits: Vec<_> = readers(home, prefix)?
+            .into_iter()
+            .map(|(group, needs)| (needs, format!("{group} needs it")))
             .collect();
         if limits.is_empty() && !rules.iter().all(|rule| rule.takes_unread) {
             limits.push((0, "no group reads this trail".into()));

@@ -194,6 +194,8 @@ const IMPLEMENTED: &[Keyword] = &[
         "Logs a warning as soon as a lag reaches this, and at each report while it lasts."),
     keyword("LAGCRITICALMINUTES", "n", MANAGER, manager::period, "The same, in minutes."),
     keyword("LAGCRITICALSECONDS", "n", MANAGER, manager::period, "The same, in seconds."),
+    keyword("RETAINEDLOGWARNING", "[MEGABYTES n] [, CHECKSECONDS n]", MANAGER, manager::retained_log,
+        "Warns when a source retains this much log for an extract (1,024), and at each doubling. It asks this often (30)."),
 ];
 
 /// Each holds for the TABLEs or MAPs below it, until its opposite. The default comes second.

@@ -296,6 +296,9 @@ pub struct Manager {
     pub lag_every: Duration,
     pub lag_info: Option<Duration>,
     pub lag_critical: Option<Duration>,
+    /// In bytes.
+    pub retention_warning: u64,
+    pub retention_every: Duration,
     pub access_rules: Vec<AccessRule>,
 }
 
@@ -311,6 +314,8 @@ impl Default for Manager {
             lag_every: Duration::from_hours(1),
             lag_info: None,
             lag_critical: None,
+            retention_warning: 1 << 30,
+            retention_every: Duration::from_secs(30),
             access_rules: Vec::new(),
         }
     }

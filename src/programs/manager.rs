@@ -48,6 +48,6 @@ fn run(arguments: Arguments) -> Result {
         crate::terminal::raise_on_interrupt(&duty.process.stop)?;
         let (asked, home) = (settings.clone(), home.clone());
         duty.serve(move |request| manager::answer(&asked, &home, request))?;
-        manager::run(&settings, &duty.process)
+        manager::run(&settings, crate::drivers::connect, &duty.process)
     })
 }

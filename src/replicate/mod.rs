@@ -4,9 +4,9 @@
 //! Each step records itself on the target, so a run that is killed anywhere can be repeated.
 
 mod again;
+mod budget;
 mod claim;
 mod files;
-mod upkeep;
 mod worker;
 
 use std::sync::Arc;
@@ -21,21 +21,23 @@ use shell::{say, warn};
 use crate::check::Findings;
 use crate::job::{Job, TablePair};
 pub use again::run;
+pub use budget::{Budget, parse_size};
 use claim::Survey;
-use files::Files;
-use worker::Crew;
+pub use files::{Files, Parameters};
+pub use worker::Crew;
 
 /// Follows a copy's name in that of its replicat.
 pub const APPLY_SUFFIX: &str = "_rep";
 
 const SLOW_START: Duration = Duration::from_secs(5);
-const PURGE_EVERY: Duration = Duration::from_secs(600);
+const TIDY_EVERY: Duration = Duration::from_secs(5);
 /// Where there is no terminal to redraw, the live line is printed this often.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Options {
     pub once: bool,
     pub replace: bool,
+    pub max_disk: Option<u64>,
     /// Says only what was loaded and applied.
     pub is_quiet: bool,
     pub interrupt: Flag,
@@ -45,29 +47,37 @@ struct Run<'a> {
     job: &'a Job,
     options: &'a Options,
     files: Files<'a>,
+    budget: Arc<Budget>,
     crew: Crew<'a>,
 }
 
 fn attempt(job: &Job, home: &Home, options: &Options) -> Result {
-    let mut run = Run {
-        job,
-        options,
-        files: Files::new(job, home),
-        crew: Crew::new(job, home, options.interrupt.clone()),
-    };
+    let files = Files::new(job, home);
+    let budget = Budget::new(&files, options.max_disk)?;
+    let crew = Crew::new(job, Arc::clone(&budget), options.interrupt.clone());
+    let mut run = Run { job, options, files, budget, crew };
     let outcome = run.replicate();
     match run.crew.dismiss().and(outcome) {
         Err(error) if error.class() == Class::Stopped && !options.once => {
             say("Stopped. Run the same command again to resume.")
         }
+        Err(_) if run.budget.load.was_read_again() => {
+            return Err(Error::new(
+                Class::Retry,
+                "the load was cut short, and goes on from its unfinished table",
+            ));
+        }
         outcome => outcome?,
     }
     if !options.is_quiet && job.source.keeps_captures() {
-        let detach =
-            format!("trailgate detach '{}' --name {}", job.source.url().replace('\'', "'\\''"), job.name);
-        say(format_args!("The source keeps its log for this copy until you run: {detach}"));
+        say(detach_reminder(job));
     }
     Ok(())
+}
+
+pub fn detach_reminder(job: &Job) -> String {
+    let (source, name) = (home::shell_word(&job.source.url()), &job.name);
+    format!("The source keeps its log for this copy until you run: trailgate detach {source} --name {name}")
 }
 
 /// A new slot or snapshot waits for the source's open transactions, which can look like a hang.
@@ -122,6 +132,7 @@ impl Run<'_> {
 
         let mut target = job.open_target(IfMissing::Create)?;
         survey.clear_the_way(&self.files, &mut *target)?;
+        self.budget.load.sweep()?;
         let parameters = self.files.capture(&pairs)?;
         let (capture, trail) = waiting_for_source(|| self.crew.extract(&parameters))?;
         survey
@@ -156,6 +167,7 @@ impl Run<'_> {
     /// The replicat reads the file while the extract writes it.
     fn load(&mut self, pairs: &[TablePair], estimate: u64) -> Result {
         let (start, (read, write)) = (Instant::now(), self.files.load(pairs)?);
+        self.budget.begin_load()?;
         waiting_for_source(|| self.crew.extract(&read))?;
         let loader = self.crew.replicat(&write)?;
         let style = ProgressStyle::with_template(
@@ -170,22 +182,22 @@ impl Run<'_> {
             Ok(())
         });
         bar.finish_and_clear();
-        self.files.remove_load()?;
         outcome?;
+        self.budget.load.end()?;
         let (rows, tables) = (counted(loader.rows.get(), "row"), counted(pairs.len(), "table"));
         say(format_args!("Loaded {rows} into {tables} in {:.1} s.", start.elapsed().as_secs_f64()));
         Ok(())
     }
 
     /// Applies the trail for ever, or until it has all that `until` can capture now. Returns how many changes that was.
-    fn stream(&mut self, parameters: &files::Parameters, until: Option<Arc<Process>>) -> Result<u64> {
+    fn stream(&mut self, parameters: &Parameters, until: Option<Arc<Process>>) -> Result<u64> {
         let applier = self.crew.replicat(parameters)?;
         if let Some((capture, finish)) = until.map(|capture| (capture, applier.finish.clone())) {
             std::thread::spawn(move || capture.catch_up().then(|| finish.raise()));
         }
         let line = ProgressBar::new_spinner();
         let period = if line.is_hidden() { LOG_EVERY } else { Duration::from_secs(1) };
-        let purge = || self.files.purge();
+        let purge = || self.budget.tidy();
         let (mut shown_at, mut shown_rows, mut purged_at) = (Instant::now(), 0, Instant::now());
         let outcome = self.crew.watch(|| {
             if shown_at.elapsed() >= period {
@@ -200,7 +212,7 @@ impl Run<'_> {
                 line.tick();
                 (shown_at, shown_rows) = (Instant::now(), rows);
             }
-            if purged_at.elapsed() >= PURGE_EVERY {
+            if purged_at.elapsed() >= TIDY_EVERY {
                 purged_at = Instant::now();
                 purge()?;
             }
@@ -238,9 +250,9 @@ impl Run<'_> {
         if !target.suppresses_triggers() {
             let (keys, path) = (
                 counted(statements.len(), "foreign key"),
-                self.files.write_cut_over(&self.job.name, &statements)?,
+                crate::cutover::write_script(self.job, self.files.home, "cutover", &statements)?,
             );
-            self.tell(format!("Not carried over: {keys}, which this user cannot keep from acting on replicated rows. At cut-over, run {}", path.display()));
+            self.tell(format!("Not carried over: {keys}, which this user cannot keep from acting on replicated rows. `trailgate cutover` adds what {} lists.", path.display()));
             return Ok(());
         }
         for mut load in loads {

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use db::{Class, Error, Result};
 use home::control::Request;
-use home::{Flag, Home, Process, StartOptions};
+use home::{Flag, Process, StartOptions};
 use params::Added;
 use trail::Uuid;
 
+use super::Budget;
 use super::files::Parameters;
 use crate::duty::Duty;
 use crate::job::Job;
@@ -18,7 +19,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub struct Crew<'a> {
     job: &'a Job,
-    home: &'a Home,
+    budget: Arc<Budget>,
     interrupt: Flag,
     /// In the order hired, each with its outcome once it has ended.
     workers: Vec<(Arc<Process>, Option<Result>)>,
@@ -27,9 +28,9 @@ pub struct Crew<'a> {
 }
 
 impl<'a> Crew<'a> {
-    pub fn new(job: &'a Job, home: &'a Home, interrupt: Flag) -> Self {
+    pub fn new(job: &'a Job, budget: Arc<Budget>, interrupt: Flag) -> Self {
         let (sender, endings) = channel();
-        Crew { job, home, interrupt, workers: Vec::new(), sender, endings }
+        Crew { job, budget, interrupt, workers: Vec::new(), sender, endings }
     }
 
     /// A worker shows in ggsci like any group. A STOP for one ends the whole run.
@@ -38,7 +39,8 @@ impl<'a> Crew<'a> {
         parameters: &Parameters,
         enrol: impl FnOnce(&mut Duty, &std::path::Path) -> Result,
     ) -> Result<Duty> {
-        let (home, name, interrupt) = (self.home, &parameters.group, self.interrupt.clone());
+        let (name, interrupt) = (&parameters.group, self.interrupt.clone());
+        let home = &self.budget.home_of(name);
         let (duty, ()) = Duty::take(home, name, &home.report_file(name), |_| {})?.attempt(|duty| {
             duty.process.report.echo(&parameters.text);
             enrol(duty, &home.parameter_file(name))?;
@@ -53,18 +55,29 @@ impl<'a> Crew<'a> {
     /// Returns once the extract's file or capture exists, with the identity of its trail.
     pub fn extract(&mut self, parameters: &Parameters) -> Result<(Arc<Process>, Uuid)> {
         let mut settings = params::parse_extract(&parameters.file(), &Added::default())?.settings;
+        if let params::Files::Trail { megabytes, .. } = &mut settings.output.files {
+            *megabytes = Some(self.budget.file_megabytes());
+        }
         let duty = self.seat(parameters, |duty, file| {
             duty.enrol_extract(&mut settings, file, StartOptions::default())
         })?;
         let (duty, extract) = duty.attempt(|duty| {
             extract::Extract::start(&settings, &|_| Ok(Arc::clone(&self.job.source)), &duty.process)
         })?;
-        let trail = extract.trail();
-        let source = Arc::clone(&self.job.source);
-        Ok((
-            self.hire(duty, move |process| extract.run(&settings, &|_| Ok(Arc::clone(&source)), process)),
-            trail,
-        ))
+        let (trail, source) = (extract.trail(), Arc::clone(&self.job.source));
+        let budget = matches!(settings.input, params::Input::Log(_)).then(|| Arc::clone(&self.budget));
+        budget.iter().for_each(|budget| budget.govern(&duty.process));
+        let work = move |process: &Process| {
+            let connect = |_: &params::Login| Ok(Arc::clone(&source));
+            let outcome = extract.run(&settings, &connect, process);
+            match budget {
+                Some(budget) => {
+                    budget.resume(process, outcome, || extract::run(&settings, &connect, process))
+                }
+                None => outcome,
+            }
+        };
+        Ok((self.hire(duty, work), trail))
     }
 
     pub fn replicat(&mut self, parameters: &Parameters) -> Result<Arc<Process>> {
@@ -103,11 +116,15 @@ impl<'a> Crew<'a> {
 
     /// Stops every worker, and returns the failure of the earliest hired: a reader fails when its writer does.
     pub fn dismiss(self) -> Result {
-        let Crew { mut workers, sender, endings, .. } = self;
+        let Crew { mut workers, sender, endings, budget, .. } = self;
         workers.iter().rev().for_each(|(process, _)| process.stop.raise());
+        budget.load.stop_waiting();
         drop(sender);
         endings.into_iter().for_each(|(number, outcome)| workers[number].1 = Some(outcome));
         let mut failures = workers.into_iter().filter_map(|(_, outcome)| outcome?.err());
-        failures.find(|error| error.class() != Class::Stopped).map_or(Ok(()), Err)
+        failures
+            .find(|error| error.class() != Class::Stopped)
+            .map_or(Ok(()), Err)
+            .and(budget.load.end().map_err(Error::from))
     }
 }

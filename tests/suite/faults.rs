@@ -1,6 +1,6 @@
 //! What happens on the worst day. `docs/testing.md` says how to run the long versions.
 
-mod client;
+pub mod client;
 mod full_disk;
 mod relay;
 mod soak;

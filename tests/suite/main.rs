@@ -5,6 +5,7 @@ mod server;
 
 mod bad_rows;
 mod batching;
+mod budget;
 mod commands;
 mod conformance;
 mod crashes;
@@ -24,6 +25,7 @@ mod postgres;
 mod recipe;
 mod remote;
 mod repair;
+mod scale;
 mod scenarios;
 mod schema;
 mod sqlite;

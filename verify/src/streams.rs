@@ -105,9 +105,12 @@ impl Streams {
         Ok(self.home.observe(name)?.is_alive())
     }
 
-    /// If this home knows that none of the groups runs, that for each of them.
+    /// If it is known that none of the groups runs, that for each of them.
     pub fn all_stopped(&self, target: &mut dyn Target) -> Result<Option<BTreeMap<GroupName, &'static str>>> {
         let mut stopped = BTreeMap::new();
+        if !target.has_state_table()? {
+            return Ok(Some(self.groups.iter().map(|group| (group.clone(), STOPPED)).collect()));
+        }
         for Local { replicat, .. } in self.locals(target)? {
             stopped.extend((!self.is_alive(&replicat)?).then_some((replicat, STOPPED)));
         }

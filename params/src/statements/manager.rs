@@ -94,6 +94,17 @@ pub fn period(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
     Ok(())
 }
 
+pub fn retained_log(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
+    while let Some(option) = arguments.option(&["MEGABYTES", "CHECKSECONDS"], &[])? {
+        let number = arguments.number(1..=1_000_000_000)?;
+        match option {
+            "MEGABYTES" => draft.manager.retention_warning = number << 20,
+            _ => draft.manager.retention_every = Duration::from_secs(number),
+        }
+    }
+    Ok(())
+}
+
 pub fn access_rule(draft: &mut Draft, arguments: &mut Arguments) -> Outcome {
     let mut rule = AccessRule { network: None, peer: None, service: None, priority: 1, allows: false };
     loop {
