@@ -8,9 +8,8 @@ use home::control::Request;
 use home::{Flag, Home};
 use params::GroupName;
 use replicat::hold::POLL_EVERY;
-use replicat::state::{Load, Stored};
 use trail::Position;
-use verify::{Moment, Streams};
+use verify::{Loading, Moment, Streams};
 
 use crate::job::{Job, TablePair};
 use crate::replicate::{Budget, Crew, Files, Parameters};
@@ -47,7 +46,7 @@ impl<'a> Drain<'a> {
             return Ok(());
         }
         files.refuse_other_target()?;
-        let groups = [self.job.capture_name().parse().map_err(Error::fatal)?, files.apply_group()?];
+        let groups = [files.capture_group()?, files.apply_group()?];
         self.local = groups.to_vec();
         // Whoever has the lock, or either group, is running the copy.
         self.lock = files.lock().ok();
@@ -101,10 +100,10 @@ impl<'a> Drain<'a> {
                 return Err(Error::fatal("no replicat brings this source's changes to the target")
                     .with_hint("check the two URLs"));
             }
-            let is_unfinished =
-                |load: &Load| load.done.is_none() && load.owner.as_ref() == Some(&self.job.name);
-            let mut loads = moment.holder.read(Stored::<Load>::all)?.into_iter().map(|load| load.value);
-            let Some(Load { target, .. }) = loads.find(is_unfinished) else { return Ok(moment) };
+            let loading = moment.holder.read(|target| Loading::read(target, &self.streams))?;
+            let Some(target) = loading.any_of(pairs.iter().map(|pair| &pair.target)) else {
+                return Ok(moment);
+            };
             if !self.local.is_empty() && last.as_ref() == Some(&target) {
                 return Err(Error::fatal(format!("the load of {target} has not finished"))
                     .with_hint("run trailgate replicate again"));

@@ -39,8 +39,7 @@ pub fn run(mut job: Job, home: &Home, options: &Options) -> Result {
         job.target.url()
     ));
     refuse_writers(job, &pairs)?;
-    let targets: Vec<_> = pairs.iter().map(|pair| pair.target.clone()).collect();
-    let streams = crate::verify::streams_of(job, home, &targets, HOLDER)?;
+    let (streams, _) = crate::verify::streams_of(job, home, &pairs, HOLDER)?;
     let mut drain = Drain::new(job, home, streams, options.max_disk)?;
     let outcome =
         drain.start(is_own).and_then(|()| cut_over(job, home, &mut drain, is_own, options.quiet_for));
@@ -81,7 +80,11 @@ fn choose_copy(job: &mut Job, is_named: bool) -> Result<bool> {
 fn own_source_loads(job: &Job) -> Result<Vec<Load>> {
     let (database, loads) =
         (job.source.source()?.identity()?, Stored::<Load>::all(&mut *job.open_target(IfMissing::Fail)?)?);
-    Ok(loads.into_iter().map(|load| load.value).filter(|load| load.database == database).collect())
+    Ok(loads
+        .into_iter()
+        .map(|load| load.value)
+        .filter(|load| load.database == database && load.parked_from.is_none())
+        .collect())
 }
 
 /// A table that the source has dropped is only kept on the target, and has no part in this.

@@ -141,8 +141,11 @@ impl Plan {
         }
         for sequence in &theirs {
             for feed in &sequence.feeds {
-                let feed =
-                    Feed { table: copy_of[&feed.table].clone(), column: job.spelling(&feed.column), ..*feed };
+                let feed = Feed {
+                    table: copy_of[&feed.table].clone(),
+                    column: job.naming().spelling(&feed.column),
+                    ..*feed
+                };
                 if !fed.contains(&place(&feed.table, &feed.column)) {
                     plan.number(job, &mut *target, &feed, sequence)?;
                 }

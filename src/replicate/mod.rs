@@ -26,9 +26,6 @@ use claim::Survey;
 pub use files::{Files, Parameters};
 pub use worker::Crew;
 
-/// Follows a copy's name in that of its replicat.
-pub const APPLY_SUFFIX: &str = "_rep";
-
 const SLOW_START: Duration = Duration::from_secs(5);
 const TIDY_EVERY: Duration = Duration::from_secs(5);
 /// Where there is no terminal to redraw, the live line is printed this often.

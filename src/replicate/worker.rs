@@ -17,6 +17,12 @@ use crate::job::Job;
 
 const TICK: Duration = Duration::from_millis(100);
 
+fn show_news(line: &str) {
+    if line.starts_with(replicat::TABLE_NEWS) {
+        shell::say(line);
+    }
+}
+
 pub struct Crew<'a> {
     job: &'a Job,
     budget: Arc<Budget>,
@@ -41,7 +47,7 @@ impl<'a> Crew<'a> {
     ) -> Result<Duty> {
         let (name, interrupt) = (&parameters.group, self.interrupt.clone());
         let home = &self.budget.home_of(name);
-        let (duty, ()) = Duty::take(home, name, &home.report_file(name), |_| {})?.attempt(|duty| {
+        let (duty, ()) = Duty::take(home, name, &home.report_file(name), show_news)?.attempt(|duty| {
             duty.process.report.echo(&parameters.text);
             enrol(duty, &home.parameter_file(name))?;
             duty.serve(move |request| {

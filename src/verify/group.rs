@@ -64,6 +64,8 @@ fn through_maps(
 ) -> Result<Copy> {
     let (name, mut reader) = (&settings.group, streams.source.source()?);
     let (maps, excluded) = settings.rules_for(db::container_of(&reader.identity()?));
+    let identity = reader.identity()?;
+    let naming = replicat::naming(settings, &identity, &*streams.target);
     let selection = Selection::new(maps.iter().map(|map| map.source.clone()), &excluded);
     // Toggles are left aside: what they leave out shows as differences.
     let stage = |Parsed { settings, .. }: &Parsed<params::Extract>| {
@@ -92,7 +94,7 @@ fn through_maps(
             mapping::add_firing(
                 &mut firing,
                 map.clone(),
-                index.resolve(&map.target, &arrival.def.name)?,
+                naming.place(&map.target, &arrival.def.name, &index)?.0,
                 settings.allows_twin_maps,
             )?;
         }
@@ -100,7 +102,8 @@ fn through_maps(
             .into_iter()
             .for_each(|(map, table)| by_target.entry(table).or_default().push((Arc::clone(arrival), map)));
     }
-    let (mut tables, mut rivals) = (Vec::new(), Neighbour::all_on(&*streams.target, &streams.home)?);
+    let (mut tables, mut rivals) =
+        (Vec::new(), Neighbour::all_on(&*streams.target, &identity, &streams.home)?);
     rivals.retain(|rival| rival.settings.group != *name);
     for (target, maps) in &by_target {
         let Some(mut table) = pipeline.add(maps, &copy.open(target)?.0)? else {

@@ -13,21 +13,18 @@ pub use neighbours::streams_of;
 
 use crate::job::{Job, TablePair};
 use crate::terminal::Verdict;
-use neighbours::Neighbour;
 
 const HOLDER: &str = "trailgate verify";
 
 /// The job's tables, each beside the table of the same name.
 pub fn copy_of(job: &Job, home: &Home) -> Result<Copy> {
     let pairs = job.pairs(&mut *job.source.source()?, job.target.source()?.tables()?)?;
-    let neighbours = Neighbour::all_on(&*job.target, home)?;
+    let (streams, neighbours) = streams_of(job, home, &pairs, HOLDER)?;
     let table = |TablePair { source, target, exists }: &TablePair| Table {
         problem: (!exists).then(|| format!("the target has no table {target}")),
         objection: neighbours.iter().find_map(|neighbour| neighbour.objection_to(source, target)),
         ..Table::new(source.clone(), target.clone())
     };
-    let targets: Vec<_> = pairs.iter().map(|pair| pair.target.clone()).collect();
-    let streams = streams_of(job, home, &targets, HOLDER)?;
     Ok(Copy { streams, pipeline: None, tables: pairs.iter().map(table).collect() })
 }
 

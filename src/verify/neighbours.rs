@@ -4,18 +4,17 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use db::{Database, Result};
+use db::{Database, Naming, Result};
 use home::{Group, Home};
 use mapping::{Selection, TableIndex};
 use params::{Files, GroupName, Input, Kind, Mapping, Parsed, Truncates};
-use replicat::state::{Checkpoint, Load, Stored};
+use replicat::state::{APPLY_SUFFIX, Checkpoint, Load, Stored};
 use trail::TableName;
 use verify::Streams;
 
 use super::group_name;
 use crate::drivers;
-use crate::job::{CAPTURE_SUFFIX, Job};
-use crate::replicate::APPLY_SUFFIX;
+use crate::job::{CAPTURE_SUFFIX, Job, TablePair};
 
 pub fn file_of(home: &Home, name: &GroupName) -> Result<(params::File, params::Added)> {
     let group = Group::find(home, name)?;
@@ -49,14 +48,15 @@ pub fn feeders(home: &Home, mut input: PathBuf) -> Result<Vec<Parsed<params::Ext
 /// A replicat of this home that applies a trail.
 pub struct Neighbour {
     pub settings: params::Replicat,
+    naming: Naming,
     selection: Selection,
     /// The TABLEs on the way to it that do more than pass rows on.
     reshaped: Selection,
 }
 
 impl Neighbour {
-    /// A group whose file or login is at fault cannot be writing, and is left out.
-    pub fn all_on(target: &dyn Database, home: &Home) -> Result<Vec<Neighbour>> {
+    /// A group whose file or login is at fault cannot be writing, and is left out. `source` is an identity.
+    pub fn all_on(target: &dyn Database, source: &str, home: &Home) -> Result<Vec<Neighbour>> {
         let settings_of = |group: Group| {
             let (file, added) = file_of(home, &group.name).ok().filter(|_| group.kind == Kind::Replicat)?;
             let settings = params::Replicat {
@@ -74,6 +74,7 @@ impl Neighbour {
                 tables.filter(|table| table.mapping != Mapping::default() || table.ignore_truncates);
             let excluded: Vec<_> = settings.excluded.iter().map(|(_, pattern)| pattern.clone()).collect();
             Ok(Neighbour {
+                naming: replicat::naming(&settings, source, target),
                 selection: Selection::new(settings.maps.iter().map(|map| map.source.clone()), &excluded),
                 reshaped: Selection::new(reshaped.map(|table| table.pattern), &[]),
                 settings,
@@ -86,7 +87,7 @@ impl Neighbour {
     fn maps(&self, source: &TableName, target: &TableName) -> Vec<&params::Map> {
         let index = TableIndex::new(vec![target.clone()]);
         let maps = self.selection.matching(source).into_iter().map(|at| &self.settings.maps[at]);
-        maps.filter(|map| index.resolve(&map.target, source).is_ok()).collect()
+        maps.filter(|map| matches!(self.naming.place(&map.target, source, &index), Ok((_, true)))).collect()
     }
 
     /// Whether it puts the rows of any table but `source` into `target`.
@@ -115,9 +116,15 @@ impl Neighbour {
     }
 }
 
-/// What feeds these tables of the job's target.
-pub fn streams_of(job: &Job, home: &Home, tables: &[TableName], holder: &'static str) -> Result<Streams> {
-    let neighbours = Neighbour::all_on(&*job.target, home)?;
+/// What feeds these tables of the job's target, and the groups of this home that write to it.
+pub fn streams_of(
+    job: &Job,
+    home: &Home,
+    pairs: &[TablePair],
+    holder: &'static str,
+) -> Result<(Streams, Vec<Neighbour>)> {
+    let database = job.source.source().and_then(|mut source| source.identity());
+    let neighbours = Neighbour::all_on(&*job.target, database.as_deref().unwrap_or_default(), home)?;
     let state_table = neighbours.first().and_then(|first| first.settings.checkpoint_table.as_ref());
     let mut streams = Streams {
         source: Arc::clone(&job.source),
@@ -133,7 +140,7 @@ pub fn streams_of(job: &Job, home: &Home, tables: &[TableName], holder: &'static
     };
     let owned = |job: &Job| -> Result<Option<BTreeSet<String>>> {
         let (database, mut unowned) =
-            (job.source.source()?.identity()?, tables.iter().collect::<HashSet<_>>());
+            (database?, pairs.iter().map(|pair| &pair.target).collect::<HashSet<_>>());
         let loads = Stored::<Load>::all(&mut *job.target.target(&replicat::state_in(None))?)?.into_iter();
         let ours = loads.map(|load| load.value).filter(|load| load.database == database);
         let owners: BTreeSet<_> =
@@ -156,5 +163,5 @@ pub fn streams_of(job: &Job, home: &Home, tables: &[TableName], holder: &'static
         Ok(groups) => streams.groups = groups.into_iter().collect(),
         Err(error) => streams.unreadable = Some(error),
     }
-    Ok(streams)
+    Ok((streams, neighbours))
 }

@@ -8,6 +8,7 @@
 
 mod differences;
 mod holder;
+mod loading;
 mod mapped;
 mod mend;
 mod pairing;
@@ -24,6 +25,7 @@ use serde::Serialize;
 use trail::{TableDef, TableName};
 
 pub use holder::Holder;
+pub use loading::Loading;
 pub use mapped::{Arrival, Pipeline};
 pub use recheck::Report;
 pub use repair::Mended;

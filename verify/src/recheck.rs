@@ -1,15 +1,14 @@
 //! Compares a copy, and tells real differences from changes that are on their way.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use db::{Result, Snapshot, Target};
+use db::{Result, Snapshot};
 use params::GroupName;
-use replicat::state::{Load, Stored};
 use trail::{Position, TableName};
 
 use crate::pairing::Pairing;
 use crate::spool::Frozen;
-use crate::{Comparison, Copy, Moment, Table};
+use crate::{Comparison, Copy, Loading, Moment, Table};
 
 /// A snapshot is renewed if a table is emptied or rewritten, and then shows another moment.
 const MOST_ROUNDS: usize = 4;
@@ -23,16 +22,6 @@ pub struct Report {
     pub caveat: Option<String>,
 }
 
-/// The target tables that are being loaded.
-pub fn loading(target: &mut dyn Target) -> Result<HashSet<TableName>> {
-    let (unfinished, finished): (Vec<_>, Vec<_>) =
-        Stored::<Load>::all(target)?.into_iter().map(|load| load.value).partition(|load| load.done.is_none());
-    // A copy that was given up may have left its claim on a table that another has loaded since.
-    let taken: HashSet<_> =
-        finished.into_iter().filter(|load| load.owner.is_some()).map(|load| load.target).collect();
-    Ok(unfinished.into_iter().map(|load| load.target).filter(|table| !taken.contains(table)).collect())
-}
-
 fn caveat_of(behind: &BTreeMap<GroupName, &str>) -> Option<String> {
     let groups = behind.iter().map(|(group, reason)| format!("REPLICAT {group} {reason}"));
     (!behind.is_empty()).then(|| db::sql::list(groups))
@@ -42,13 +31,11 @@ fn caveat_of(behind: &BTreeMap<GroupName, &str>) -> Option<String> {
 fn compare(
     table: &Table,
     [source, target]: [&mut dyn Snapshot; 2],
-    loading: &HashSet<TableName>,
+    loading: &Loading,
     most_named: Option<usize>,
 ) -> Result<Option<(Comparison, Position)>> {
     let unread = |problem| Some((Comparison::new(table, Some(problem)), Position::NONE));
-    if let Some(problem) =
-        table.problem.clone().or_else(|| loading.contains(&table.target).then(|| LOADING.into()))
-    {
+    if let Some(problem) = loading.includes(table).then(|| LOADING.into()).or_else(|| table.problem.clone()) {
         return Ok(unread(problem));
     }
     let pairing = match Pairing::open(table, source, target)? {
@@ -76,12 +63,16 @@ impl Copy {
         let mut found: Vec<Option<Comparison>> = self.tables.iter().map(|_| None).collect();
         let (loading, stopped, mut caveat) = match &self.streams.unreadable {
             Some(error) => {
-                (HashSet::new(), true, Some(format!("What feeds the target is not known ({error})")))
+                (Loading::default(), true, Some(format!("What feeds the target is not known ({error})")))
             }
             None => {
                 let mut state = self.streams.connect()?;
                 let stopped = self.streams.all_stopped(&mut *state)?;
-                (loading(&mut *state)?, stopped.is_some(), stopped.as_ref().and_then(caveat_of))
+                (
+                    Loading::read(&mut *state, &self.streams)?,
+                    stopped.is_some(),
+                    stopped.as_ref().and_then(caveat_of),
+                )
             }
         };
         self.compare_as_they_are(&mut found, &loading, stopped.then_some(most_named))?;
@@ -111,7 +102,7 @@ impl Copy {
     fn compare_as_they_are(
         &self,
         found: &mut [Option<Comparison>],
-        loading: &HashSet<TableName>,
+        loading: &Loading,
         most_named: Option<usize>,
     ) -> Result {
         let streams = &self.streams;
@@ -151,8 +142,8 @@ impl Copy {
         lets_go: bool,
     ) -> Result {
         let lets_go = lets_go && self.streams.target.steward()?.has_lasting_snapshots()?;
-        let (loading, state_table) =
-            holder.read(|target| Ok((loading(target)?, target.state_table().clone())))?;
+        let (loading, state_table) = holder
+            .read(|target| Ok((Loading::read(target, &self.streams)?, target.state_table().clone())))?;
         // The snapshot may keep the hold from being lifted, so it is made last and ends first.
         let (hold, mut holder, mut differing) = (holder.id.to_string(), Some(holder), Vec::new());
         let mut target = self.streams.target.source()?.snapshot(false)?;

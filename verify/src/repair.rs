@@ -12,8 +12,8 @@ use trail::{Position, TableDef, TableName, Uuid};
 use crate::differences::Detail;
 use crate::mend::{Fixes, Patient};
 use crate::pairing::Pairing;
-use crate::recheck::{LOADING, RESTLESS, loading};
-use crate::{Comparison, Copy, Moment, Report, Table};
+use crate::recheck::{LOADING, RESTLESS};
+use crate::{Comparison, Copy, Loading, Moment, Report, Table};
 
 const MOST_ATTEMPTS: usize = 3;
 const MISFITS: &str = "the source has a row that the target cannot hold, so put its column right first";
@@ -124,10 +124,10 @@ impl Copy {
         let is_overtaken = |stored: &Stored<Checkpoint>| {
             stored.value.position > *position && arrived.keys().any(|group| group.as_str() == stored.name)
         };
-        let loading = holder.read(loading)?;
+        let loading = holder.read(|target| Loading::read(target, &self.streams))?;
         if checkpoints.iter().any(is_overtaken) {
             return Err(Error::new(Class::Retry, "the stream has got ahead of the source's snapshot"));
-        } else if let Some(table) = tables.iter().find(|table| loading.contains(&table.target)) {
+        } else if let Some(table) = tables.iter().find(|table| loading.includes(table)) {
             return Err(
                 Error::fatal(format!("{}: {LOADING}", table.target)).with_hint("run this again afterwards")
             );
