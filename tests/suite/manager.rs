@@ -13,6 +13,7 @@ fn groups_outlive_the_manager_and_their_status_is_always_true() {
     let mut foreground = Running::start(&mut home.command("manager", &[]));
     foreground.wait_for("started REPLICAT RA");
     home.wait_for("STATUS ea", "RUNNING");
+    home.wait_for("INFO MANAGER", "RUNNING");
     home.ggsci("INFO ALL").shows("MANAGER RUNNING EXTRACT RUNNING EA").shows("REPLICAT RUNNING RA");
     home.ggsci_fails("START MANAGER").says("already running");
     signal("TERM", foreground.child.id().into());
