@@ -17,6 +17,10 @@ pub const BASE_TYPE: &str = "
                  FROM chain JOIN pg_type t ON t.oid = chain.oid AND t.typtype = 'd')
              SELECT oid, modifier FROM chain ORDER BY depth DESC LIMIT 1) base";
 
+/// The oids of table `$1` and of all its partitions. With `IN`, the planner would expect a thousand, and
+/// scan the catalog.
+pub const FAMILY: &str = "ANY (ARRAY(SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)))";
+
 /// The key columns of index `i`, as numbers between spaces.
 const INDEX_KEY: &str = "array_to_string((i.indkey::int2[])[0:i.indnkeyatts - 1], ' ')";
 
@@ -101,8 +105,12 @@ pub fn describe(connection: &mut Connection, name: &TableName) -> Result<Table> 
 
 /// Those of the tables that exist.
 pub fn describe_all(connection: &mut Connection, oids: &[TableId]) -> Result<HashMap<TableId, Table>> {
-    let sql = "SELECT c.oid, nspname, relname, relkind, relreplident FROM pg_class c
-               JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ($1::oid[])";
+    // The server plans for an array at every call, and for a single value once.
+    let among = if oids.len() == 1 { "($1::oid[])[1]" } else { "ANY ($1::oid[])" };
+    let sql = &format!(
+        "SELECT c.oid, nspname, relname, relkind, relreplident FROM pg_class c
+         JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = {among}"
+    );
     let (oids, mut tables) = (oid_array(oids), HashMap::new());
     for [oid, schema, table, kind, identity] in connection.query(sql, &[&oids])? {
         let before_image = if identity == "f" { BeforeImage::Full } else { BeforeImage::Key };
@@ -116,18 +124,23 @@ pub fn describe_all(connection: &mut Connection, oids: &[TableId]) -> Result<Has
             Table { def, is_partitioned: kind == "p", details: Vec::new(), unique_keys: Vec::new() },
         );
     }
-    add_columns(connection, &oids, &mut tables)?;
-    add_keys(connection, &oids, &mut tables)?;
+    add_columns(connection, among, &oids, &mut tables)?;
+    add_keys(connection, among, &oids, &mut tables)?;
     Ok(tables)
 }
 
-fn add_columns(connection: &mut Connection, oids: &str, tables: &mut HashMap<TableId, Table>) -> Result {
+fn add_columns(
+    connection: &mut Connection,
+    among: &str,
+    oids: &str,
+    tables: &mut HashMap<TableId, Table>,
+) -> Result {
     let sql = format!(
         "SELECT attrelid, attnum, attname, format_type(atttypid, atttypmod), attnotnull, attgenerated, attidentity,
                 base.oid, base.modifier, format_type(base.oid, -1),
                 (SELECT min(format('OPERATOR(%s.=)', oprnamespace::regnamespace)) FROM pg_operator
                  WHERE oprname = '=' AND oprleft = base.oid AND oprright = base.oid)
-         FROM pg_attribute a, {BASE_TYPE} WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2"
+         FROM pg_attribute a, {BASE_TYPE} WHERE attrelid = {among} AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2"
     );
     for [oid, id, name, native, not_null, generated, identity, base, modifier, cast, equals] in
         connection.query(&sql, &[oids])?
@@ -155,11 +168,16 @@ fn add_columns(connection: &mut Connection, oids: &str, tables: &mut HashMap<Tab
 
 /// A deferrable index is no key: rows may share its values until their transaction ends. Nor is one
 /// over a generated column, which rows do not carry.
-fn add_keys(connection: &mut Connection, oids: &str, tables: &mut HashMap<TableId, Table>) -> Result {
+fn add_keys(
+    connection: &mut Connection,
+    among: &str,
+    oids: &str,
+    tables: &mut HashMap<TableId, Table>,
+) -> Result {
     let sql = format!(
         "SELECT indrelid, {INDEX_KEY}, CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END
          FROM pg_index i JOIN pg_class c ON c.oid = indrelid
-         WHERE indrelid = ANY ($1::oid[]) AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL
+         WHERE indrelid = {among} AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL
          ORDER BY indisprimary DESC, indnkeyatts, indexrelid"
     );
     for [oid, numbers, identifies] in connection.query(&sql, &[oids])? {

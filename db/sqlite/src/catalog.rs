@@ -22,7 +22,7 @@ pub struct UniqueIndex {
     /// Each term's column, unless it is an expression, and its collation.
     pub terms: Vec<(Option<String>, String)>,
     pub is_partial: bool,
-    /// Absent for the index of a constraint.
+    /// Only for one that is partial or has an expression, since finding it reads the whole schema.
     pub sql: Option<String>,
 }
 
@@ -102,11 +102,17 @@ pub fn describe(connection: &Connection, name: &str) -> Result<Table> {
 }
 
 fn unique_indexes(connection: &Connection, table: &str) -> Result<Vec<UniqueIndex>> {
-    let sql = "SELECT name, partial, CASE origin WHEN 'c' THEN (SELECT sql FROM sqlite_schema s WHERE s.name = i.name AND type = 'index') END
-               FROM pragma_index_list(?1, 'main') i WHERE \"unique\" ORDER BY origin <> 'pk', name";
-    let index = |(name, is_partial, sql): (String, bool, Option<String>)| {
-        let terms = connection
-            .rows("SELECT name, coll FROM pragma_index_xinfo(?1, 'main') WHERE key ORDER BY seqno", [name])?;
+    let sql = "SELECT name, partial FROM pragma_index_list(?1, 'main') WHERE \"unique\" ORDER BY origin <> 'pk', name";
+    let index = |(name, is_partial): (String, bool)| {
+        let terms: Vec<(Option<String>, String)> = connection.rows(
+            "SELECT name, coll FROM pragma_index_xinfo(?1, 'main') WHERE key ORDER BY seqno",
+            [&name],
+        )?;
+        let sql = (is_partial || terms.iter().any(|(column, _)| column.is_none()))
+            .then(|| {
+                connection.value("SELECT sql FROM sqlite_schema WHERE name = ?1 AND type = 'index'", [&name])
+            })
+            .transpose()?;
         Ok(UniqueIndex { terms, is_partial, sql })
     };
     connection.rows(sql, [table])?.into_iter().map(index).collect()

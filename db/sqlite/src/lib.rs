@@ -2,6 +2,7 @@
 
 mod catalog;
 mod connection;
+mod schema;
 mod source;
 mod steward;
 mod target;

@@ -1,11 +1,14 @@
 //! SQLite's change log, write lock and row ids.
 
+use std::collections::HashMap;
+
 use db::sql::literal;
 use db::{Class, Feed, Result, Retained, Sequence, Steward};
 use trail::TableName;
 
 use crate::catalog;
 use crate::connection::{Connection, read_cells};
+use crate::schema::{Entry, Schema};
 
 pub struct SqliteSteward(pub Connection);
 
@@ -51,21 +54,23 @@ impl Steward for SqliteSteward {
     }
 
     fn sequences(&mut self, tables: &[TableName]) -> Result<Vec<Sequence>> {
-        let (mut sequences, has_counters) = (Vec::new(), self.0.has_table("sqlite_sequence")?);
+        let (mut sequences, schema) = (Vec::new(), Schema::read(&self.0)?);
+        let counters = self
+            .0
+            .has_table("sqlite_sequence")?
+            .then(|| self.0.rows("SELECT name, seq FROM sqlite_sequence", []));
+        let counters: Option<HashMap<String, i64>> = counters.transpose()?.map(HashMap::from_iter);
         for name in tables {
             let table = catalog::describe(&self.0, &name.table)?;
             let (true, &[key]) = (table.is_rowid_declared, table.def.key.as_slice()) else { continue };
             let column = table.def.columns[key].name.clone();
             let sql =
                 format!("SELECT coalesce(max({}), 0) FROM {}", db::sql::identifier(&column), table.quoted());
-            let mut last: i64 = self.0.value(&sql, [])?;
-            let sql =
-                "SELECT sql LIKE '%AUTOINCREMENT%' FROM sqlite_schema WHERE type = 'table' AND name = ?1";
-            let counts = has_counters && self.0.value(sql, [&name.table])?;
-            if counts {
-                let sql = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = ?1";
-                last = last.max(self.0.value(sql, [&name.table])?);
-            }
+            let highest: i64 = self.0.value(&sql, [])?;
+            let has_keyword = |entry: &Entry| entry.sql.to_ascii_uppercase().contains("AUTOINCREMENT");
+            let counts = counters.is_some() && schema.of(&name.table, "table").any(has_keyword);
+            let issued = counters.as_ref().and_then(|counters| counters.get(&name.table)).copied();
+            let last = issued.map_or(highest, |issued| issued.max(highest));
             sequences.push(Sequence {
                 name: name.clone(),
                 feeds: vec![Feed { table: name.clone(), column, is_plain: true }],

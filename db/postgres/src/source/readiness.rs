@@ -7,7 +7,7 @@ use db::{CaptureSpec, Finding, Result};
 use trail::TableName;
 
 use super::attachment::{own_publication, slot_name};
-use crate::catalog;
+use crate::catalog::{self, FAMILY};
 use crate::wire::{Config, Connection, code, number};
 
 pub const FULL_IDENTITY: &str = "REPLICA IDENTITY FULL";
@@ -140,8 +140,10 @@ fn table_privileges(
 }
 
 fn table_logging(connection: &mut Connection, oid: &str, table: &TableName) -> Result<Vec<Finding>> {
-    let sql = "SELECT oid::regclass, relkind = 'f' FROM pg_class WHERE (relpersistence = 'u' AND relkind = 'r' OR relkind = 'f')
-               AND oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))";
+    let sql = &format!(
+        "SELECT oid::regclass, relkind = 'f' FROM pg_class
+         WHERE (relpersistence = 'u' AND relkind = 'r' OR relkind = 'f') AND oid = {FAMILY}"
+    );
     let mut problems = Vec::new();
     for [part, is_foreign] in connection.query(sql, &[oid])? {
         let finding = Finding::fail(
@@ -189,15 +191,17 @@ pub fn unidentified(connection: &mut Connection, table: &TableName) -> Result<Ve
 /// The table and its partitions.
 pub fn parts(connection: &mut Connection, table: &TableName) -> Result<Vec<Part>> {
     let root = catalog::find(connection, table)?;
-    let sql = "
+    let sql = &format!(
+        "
         SELECT c.oid, c.oid::regclass, relreplident, pg_has_role(relowner, 'USAGE'),
                (SELECT string_agg(attname, ',' ORDER BY attname) FROM pg_index i JOIN pg_attribute a
                     ON attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
                 WHERE indrelid = c.oid AND indimmediate AND indisvalid
                   AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END
                 HAVING bool_and(attgenerated = ''))
-        FROM pg_class c WHERE c.oid = $1 OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid)) AND relkind = 'r'
-        ORDER BY c.oid = $1 DESC, c.oid";
+        FROM pg_class c WHERE c.oid = {FAMILY} AND (c.oid = $1 OR relkind = 'r')
+        ORDER BY c.oid = $1 DESC, c.oid"
+    );
     let parts = connection.query::<5>(sql, &[&root])?;
     let root_key = parts.first().map(|[.., key]| key.clone()).unwrap_or_default();
     let part = |[oid, name, identity, owns, key]: [String; 5]| Part {

@@ -1,6 +1,8 @@
 //! What Trailgate keeps inside a source: the undo log, the tables that feed it, and who reads it.
 //! Whatever changes any of it runs in its caller's write transaction.
 
+use std::collections::{HashMap, HashSet};
+
 use db::sql::{identifier, list};
 use db::{Error, Result};
 use trail::calendar::now_micros;
@@ -8,7 +10,7 @@ use trail::{TableId, TableName};
 
 use super::triggers;
 use crate::catalog::{self, Table};
-use crate::connection::Connection;
+use crate::connection::{Classed, Connection};
 
 // The kinds of log entry.
 /// There was no row at this address.
@@ -49,6 +51,10 @@ pub struct Barrier {
     pub seq: i64,
     pub token: i64,
 }
+
+/// A table with our triggers, and its unique indexes, as text that changes when they do. A table that was
+/// rebuilt has a new root page.
+type Fingerprint = (Option<String>, Option<String>);
 
 #[derive(Clone, Copy)]
 pub struct Ledger<'a>(pub &'a Connection);
@@ -129,16 +135,17 @@ impl Ledger<'_> {
     }
 
     fn add_tables(self, capture: &str, tables: &[TableName]) -> Result {
+        let mut added = Vec::new();
         for TableName { table, .. } in tables {
             if self.0.execute("INSERT OR IGNORE INTO trailgate_tables (name) VALUES (?1)", [table])? > 0 {
-                self.install(table)?;
+                added.push(table.clone());
             }
             self.0.execute(
                 "INSERT OR IGNORE INTO trailgate_readers SELECT ?1, id FROM trailgate_tables WHERE name = ?2",
                 [capture, table],
             )?;
         }
-        Ok(())
+        self.install(&added)
     }
 
     pub fn detach(self, capture: &str) -> Result<Vec<String>> {
@@ -176,46 +183,72 @@ impl Ledger<'_> {
 
     fn drop_unread(self) -> Result<Vec<String>> {
         let sql = "DELETE FROM trailgate_tables WHERE id NOT IN (SELECT tbl FROM trailgate_readers) RETURNING id, name";
-        self.0.rows(sql, [])?.into_iter().map(|(id, name)| self.drop_triggers(id).map(|()| name)).collect()
+        let (ids, names) = self.0.rows::<(TableId, String)>(sql, [])?.into_iter().unzip();
+        self.drop_triggers(&ids).map(|()| names)
     }
 
-    fn drop_triggers(self, id: TableId) -> Result {
-        let names = self.0.column::<String>(
-            "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ?1",
-            [format!("trailgate_{id}_*")],
-        )?;
-        names.iter().try_for_each(|name| self.0.run(&format!("DROP TRIGGER {}", identifier(name))))
+    fn drop_triggers(self, ids: &HashSet<TableId>) -> Result {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let sql = "SELECT name, CAST(substr(name, length('trailgate_') + 1) AS INTEGER) FROM sqlite_schema
+                   WHERE type = 'trigger' AND name GLOB ?1";
+        let found = self.0.rows::<(String, TableId)>(sql, [triggers::TRIGGER_PATTERN])?;
+        let mut doomed = found.iter().filter(|(_, id)| ids.contains(id));
+        doomed.try_for_each(|(name, _)| self.0.run(&format!("DROP TRIGGER {}", identifier(name))))
     }
 
-    /// The table with our triggers, and its unique indexes, as text that changes when they do. A table
-    /// that was rebuilt has a new root page.
-    fn fingerprint(self, name: &str) -> Result<(Option<String>, Option<String>)> {
-        let sql = "SELECT group_concat(iif(type = 'table' OR name GLOB ?2, rootpage || sql, NULL), ';' ORDER BY name),
+    /// Visits each table with its [`Fingerprint`]. `sqlite_schema` has no index, so all are taken in one pass.
+    fn each_fingerprint(self, mut visit: impl FnMut(String, Fingerprint) -> Result) -> Result {
+        let sql = "SELECT tbl_name, group_concat(iif(type = 'table' OR name GLOB ?1, rootpage || sql, NULL), ';' ORDER BY name),
                           group_concat(iif(type = 'index' AND sql LIKE 'CREATE UNIQUE%', sql, NULL), ';' ORDER BY name)
-                   FROM sqlite_schema WHERE tbl_name = ?1";
-        Ok(self.0.rows(sql, [name, triggers::TRIGGER_PATTERN])?.pop().unwrap_or_default())
+                   FROM sqlite_schema GROUP BY tbl_name";
+        self.0.each_row(sql, [triggers::TRIGGER_PATTERN], |row| {
+            let (name, definition, indexes) = row.try_into().classed()?;
+            visit(name, (definition, indexes))
+        })
     }
 
-    fn install(self, name: &str) -> Result {
-        let table = self.describe(name)?;
+    fn install(self, names: &[String]) -> Result {
+        if names.is_empty() {
+            return Ok(());
+        }
+        // Altering the log has SQLite read every trigger again, so it comes before them.
+        let tables = names.iter().map(|name| self.describe(name)).collect::<Result<Vec<_>>>()?;
         let width = self.0.value::<i64>(
             "SELECT count(*) FROM pragma_table_info('trailgate_log') WHERE name GLOB 'c*'",
             [],
         )? as usize;
-        for column in image_columns(width..table.def.columns.len()) {
+        for column in
+            image_columns(width..tables.iter().map(|table| table.def.columns.len()).fold(0, usize::max))
+        {
             self.0.run(&format!("ALTER TABLE trailgate_log ADD COLUMN {column}"))?;
         }
-        triggers::create(&table)
-            .iter()
-            .try_for_each(|create| self.0.run(create))
-            .map_err(|error| error.at(&table.def.name))?;
-        let (definition, indexes) = self.fingerprint(name)?;
-        self.0
-            .execute(
-                "UPDATE trailgate_tables SET definition = ?2, indexes = ?3 WHERE name = ?1",
-                (name, definition, indexes),
-            )
-            .map(drop)
+        for table in tables {
+            let created = triggers::create(&table).iter().try_for_each(|create| self.0.run(create));
+            created.map_err(|error| error.at(&table.def.name))?;
+        }
+        let (sql, names) = (
+            "UPDATE trailgate_tables SET definition = ?2, indexes = ?3 WHERE name = ?1",
+            names.iter().collect::<HashSet<_>>(),
+        );
+        self.each_fingerprint(|name, (definition, indexes)| match names.contains(&name) {
+            true => self.0.execute(sql, (&name, definition, indexes)).map(drop),
+            false => Ok(()),
+        })
+    }
+
+    /// For each table that exists, whether its definition and its unique indexes are not those on record.
+    fn changes(self) -> Result<HashMap<String, (bool, bool)>> {
+        let (sql, mut changes) =
+            ("SELECT definition, indexes FROM trailgate_tables WHERE name = ?1", HashMap::new());
+        self.each_fingerprint(|name, now| {
+            if let Some(then) = self.0.rows::<Fingerprint>(sql, [&name])?.pop().filter(|_| now.0.is_some()) {
+                changes.insert(name, (now.0 != then.0, now.1 != then.1));
+            }
+            Ok(())
+        })?;
+        Ok(changes)
     }
 
     /// After a schema change, renews the triggers that no longer fit, and marks for reloading each table
@@ -228,31 +261,33 @@ impl Ledger<'_> {
         // Our triggers go with a table that is renamed. If another has taken its name, that one was rebuilt.
         self.0.run(
             "UPDATE OR IGNORE trailgate_tables AS t SET name = s.tbl_name FROM sqlite_schema s
-             WHERE s.name = 'trailgate_' || t.id || '_delete' AND t.name NOT IN (SELECT name FROM sqlite_schema WHERE type = 'table')",
+             WHERE t.id = CAST(substr(s.name, length('trailgate_') + 1) AS INTEGER) AND s.name = 'trailgate_' || t.id || '_delete'
+               AND t.name NOT IN (SELECT name FROM sqlite_schema WHERE type = 'table')",
         )?;
         let written: Vec<TableId> = self.0.column("SELECT DISTINCT tbl FROM trailgate_log ORDER BY 1", [])?;
-        for (id, name, definition, indexes) in self.0.rows::<(TableId, String, _, _)>(
-            "SELECT id, name, definition, indexes FROM trailgate_tables",
-            [],
-        )? {
-            let now = self.fingerprint(&name)?;
-            let (is_redefined, has_new_indexes) = (now.0 != definition, now.1 != indexes);
-            let table = now.0.is_some().then(|| catalog::describe(self.0, &name)).transpose()?;
-            if is_redefined || has_new_indexes {
-                self.drop_triggers(id)?;
-                match table {
-                    Some(_) => self.install(&name)?,
-                    None => drop(self.0.execute(
-                        "UPDATE trailgate_tables SET definition = NULL, indexes = NULL WHERE id = ?1",
-                        [id],
-                    )?),
-                }
-            }
-            let may_renumber = table.is_some_and(|table| table.rowid.is_some() && !table.is_rowid_declared);
-            if is_redefined || ((has_new_indexes || may_renumber) && written.binary_search(&id).is_ok()) {
+        let (changes, mut unfit, mut to_install) = (self.changes()?, HashSet::new(), Vec::new());
+        let sql = "SELECT id, name, definition IS NOT NULL FROM trailgate_tables";
+        for (id, name, existed) in self.0.rows::<(TableId, String, bool)>(sql, [])? {
+            let change = changes.get(&name).copied();
+            let (is_redefined, has_new_indexes) = change.unwrap_or((existed, false));
+            let may_renumber = || {
+                let table = change.map(|_| catalog::describe(self.0, &name)).transpose()?;
+                Ok::<_, Error>(table.is_some_and(|table| table.rowid.is_some() && !table.is_rowid_declared))
+            };
+            if is_redefined || (written.binary_search(&id).is_ok() && (has_new_indexes || may_renumber()?)) {
                 self.0.execute("INSERT INTO trailgate_log (tbl, kind) VALUES (?1, ?2)", (id, RELOAD))?;
             }
+            if is_redefined || has_new_indexes {
+                unfit.insert(id);
+                self.0.execute(
+                    "UPDATE trailgate_tables SET definition = NULL, indexes = NULL WHERE id = ?1",
+                    [id],
+                )?;
+                to_install.extend(change.map(|_| name));
+            }
         }
+        self.drop_triggers(&unfit)?;
+        self.install(&to_install)?;
         self.note_schema()
     }
 }
