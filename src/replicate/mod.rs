@@ -127,6 +127,7 @@ impl Run<'_> {
             findings.show(Level::Warn);
         }
 
+        drop(target);
         let mut target = job.open_target(IfMissing::Create)?;
         survey.clear_the_way(&self.files, &mut *target)?;
         self.budget.load.sweep()?;

@@ -13,7 +13,7 @@ use trail::{Position, Uuid};
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const NAME: &str = "stream";
 
-/// Renews its hold for as long as it lives, and then lifts it.
+/// Renews its hold until that is lifted, which it is at the latest when this is dropped.
 pub struct Holder {
     pub(crate) id: Uuid,
     link: Arc<Mutex<Link>>,
@@ -93,7 +93,7 @@ impl Holder {
     }
 
     /// Fails if the hold has lapsed meanwhile.
-    pub fn lift(self) -> Result {
+    pub fn lift(&self) -> Result {
         lock(&self.link).lift()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::channel;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use db::{Database, Error, Result, Snapshot, Target, TargetOptions};
@@ -125,14 +125,19 @@ impl Streams {
         mends: bool,
         prepare: impl FnOnce(Box<dyn Snapshot>) -> Result<(T, Position)>,
     ) -> Result<(Moment, T)> {
-        let (source, mut patience) = (self.source.source()?.identity()?, SNAPSHOT_PATIENCE);
-        let locals = self.locals(&mut *self.connect()?)?;
-        let groups =
-            self.groups.iter().filter(|_| !self.is_open).map(|group| group.as_str().to_owned()).collect();
-        let hold = Hold { id: Uuid::nil(), source, groups, until: None, mends, holder: self.holder.into() };
+        let (locals, mut patience) = (self.locals(&mut *self.connect()?)?, SNAPSHOT_PATIENCE);
+        let groups = self.groups.iter().filter(|_| !self.is_open).map(|group| group.as_str().to_owned());
         let (mut moment, snapshot) = loop {
-            let holder =
-                Holder::place(self.connect()?, Hold { id: Uuid::new_v4(), ..hold.clone() }, self.tell)?;
+            let mut source = self.source.source()?;
+            let hold = Hold {
+                id: Uuid::new_v4(),
+                source: source.identity()?,
+                groups: groups.clone().collect(),
+                until: None,
+                mends,
+                holder: self.holder.into(),
+            };
+            let holder = Holder::place(self.connect()?, hold, self.tell)?;
             let mut moment = Moment {
                 holder,
                 position: Position::NONE,
@@ -140,17 +145,24 @@ impl Streams {
                 behind: BTreeMap::new(),
             };
             self.wait(&mut moment, self.groups.clone(), Stance::Paused, tables, &locals)?;
-            let ((sender, taken), source) = (channel(), Arc::clone(&self.source));
-            let is_positioned = mends || !moment.arrived.is_empty();
-            std::thread::spawn(move || {
-                sender.send(source.source().and_then(|source| source.snapshot(is_positioned))).ok()
+            let (is_positioned, (taking, taken)) = (mends || !moment.arrived.is_empty(), channel::<()>());
+            let (snapshot, released) = std::thread::scope(|scope| {
+                let (holder, tell) = (&moment.holder, self.tell);
+                let timer = scope.spawn(move || {
+                    (is_positioned && taken.recv_timeout(patience) == Err(RecvTimeoutError::Timeout)).then(
+                        || {
+                            tell("Waiting for the transactions that are open on the source to end.");
+                            holder.lift()
+                        },
+                    )
+                });
+                let snapshot = source.snapshot(is_positioned);
+                drop(taking);
+                (snapshot, timer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             });
-            match taken.recv_timeout(patience) {
-                Ok(snapshot) => break (moment, snapshot?),
-                Err(_) => moment.holder.lift()?,
+            if let (snapshot, None) = (snapshot?, released.transpose()?) {
+                break (moment, snapshot);
             }
-            (self.tell)("Waiting for the transactions that are open on the source to end.");
-            taken.recv().map_err(|_| Error::stopped())??;
             patience *= 2;
         };
         let (kept, paused);
