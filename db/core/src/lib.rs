@@ -11,6 +11,7 @@ mod retry;
 mod source;
 pub mod sql;
 mod statement;
+mod steward;
 mod target;
 mod tracking;
 
@@ -22,6 +23,7 @@ pub use naming::{Naming, letter_case_of};
 pub use retry::{Outage, held_up, persist};
 pub use source::{Capture, CaptureSpec, LogOptions, RecordSink, RowSink, Snapshot, Source, container_of};
 pub use statement::{KeyKind, Shape, Statement, Verb};
+pub use steward::{Feed, Retained, Sequence, Steward, validations};
 pub use target::{Answer, IfMissing, State, Target, TargetOptions, TargetTable};
 pub use tracking::{Drift, Drifts, Profile, Tracker, reinterpretation};
 pub use trail::{Script, TableScript};
@@ -68,4 +70,6 @@ pub trait Database: Send + Sync {
     fn source(&self) -> Result<Box<dyn Source>>;
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>>;
+
+    fn steward(&self) -> Result<Box<dyn Steward>>;
 }
