@@ -13,8 +13,8 @@ use trail::{Place, Record};
 
 use crate::Token;
 use crate::wire::{
-    Answer, GREETING, MAX_RECORD_BYTES, Order, PATIENCE, Wire, broken, garbled, is_broken_link, kind,
-    passing, tune,
+    Answer, GREETING, MAX_ANSWER_BYTES, MAX_RECORD_BYTES, Order, PATIENCE, Wire, broken, garbled,
+    is_broken_link, kind, passing, tune,
 };
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -42,7 +42,7 @@ pub fn connect(
     let token = token.ok_or_else(|| {
         Error::fatal(format!("this home is not paired with {}", host.name)).with_hint(how_to_pair(host))
     })?;
-    let wire = Wire::new(greet(host, &token).map_err(|error| error.at(&name))?);
+    let wire = Wire::new(greet(host, &token).map_err(|error| error.at(&name))?, MAX_ANSWER_BYTES);
     let mut remote =
         Remote { wire, name, compresses: host.compresses, task: task.cloned(), batch: Vec::new() };
     remote.order(&Order::Open {

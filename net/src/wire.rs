@@ -15,7 +15,9 @@ use trail::Place;
 pub const GREETING: &[u8; 16] = b"TRAILGATE NET 1\n";
 /// Longer runs of records travel in several messages.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
+pub const MAX_ORDER_BYTES: usize = 16 << 20;
+/// [`Opened`] has a memo for each table.
+pub const MAX_ANSWER_BYTES: usize = 256 << 20;
 /// How long either end waits for the other to take or to answer something.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 const BROKEN: &str = "link";
@@ -94,11 +96,13 @@ pub struct Wire<S> {
     pub stream: S,
     /// That of the last message received.
     pub payload: Vec<u8>,
+    most_bytes: usize,
 }
 
 impl<S: Read + Write> Wire<S> {
-    pub fn new(stream: S) -> Self {
-        Wire { stream, payload: Vec::new() }
+    /// It receives no message of more than `most_bytes`.
+    pub fn new(stream: S, most_bytes: usize) -> Self {
+        Wire { stream, payload: Vec::new(), most_bytes }
     }
 
     pub fn send(&mut self, kind: u8, payload: &[u8]) -> Result {
@@ -121,15 +125,18 @@ impl<S: Read + Write> Wire<S> {
         self.stream.read_exact(&mut head).map_err(broken)?;
         let [kind, length @ ..] = head;
         let length = u32::from_le_bytes(length) as usize;
-        if length > MAX_MESSAGE_BYTES {
+        if length > self.most_bytes {
             return Err(Error::fatal(format!(
                 "a message of {length} bytes is past the limit of {} MB",
-                MAX_MESSAGE_BYTES >> 20
+                self.most_bytes >> 20
             )));
         }
-        self.payload.resize(length, 0);
-        self.stream.read_exact(&mut self.payload).map_err(broken)?;
-        Ok(kind)
+        // Memory is taken as the bytes arrive, and one long message does not keep it.
+        self.payload.clear();
+        self.payload.shrink_to(2 * MAX_RECORD_BYTES);
+        let received =
+            (&mut self.stream).take(length as u64).read_to_end(&mut self.payload).map_err(broken)?;
+        if received == length { Ok(kind) } else { Err(broken(io::ErrorKind::UnexpectedEof.into())) }
     }
 
     /// What the message of this kind that was last received says.

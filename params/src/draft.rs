@@ -67,7 +67,8 @@ impl Draft {
             file.globals.has_old_quotes || crate::expression::quotes_literals_doubly(&tokens);
         let (mut draft, mut tokens) =
             (Draft { role, has_old_quotes, ..Draft::default() }, tokens.into_iter().peekable());
-        while let Some(first) = tokens.next() {
+        let mut limits = crate::limits::Limits::default();
+        while let Some(first) = tokens.next().filter(|_| !limits.are_passed(&mut draft)) {
             if !matches!(first.kind, Kind::LineEnd | Kind::Semicolon)
                 && let Err(mistake) = draft.statement(first, &mut tokens)
             {

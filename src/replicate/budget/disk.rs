@@ -61,6 +61,10 @@ impl Disk for Metered {
         self.budget.home.disk.publish(path, start)
     }
 
+    fn sync_directory(&self, directory: &Path) -> io::Result<()> {
+        self.budget.home.disk.sync_directory(directory)
+    }
+
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.budget.home.disk.remove(path)
     }

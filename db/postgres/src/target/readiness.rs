@@ -64,6 +64,13 @@ pub fn check(
                 format!("SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {}", qualified(table)),
             ));
         }
+        if target.connection.ask("SELECT relpersistence = 'u' FROM pg_class WHERE oid = $1", &[&oid])? {
+            let detail = format!("{table} is unlogged, so a crash would empty it and keep our checkpoint");
+            problems.push(
+                Finding::fail("durability", detail)
+                    .fixed_by(format!("ALTER TABLE {} SET LOGGED", qualified(table))),
+            );
+        }
         if is_filtered == "t" {
             let detail = format!("{role} is held by row security to part of {table}");
             problems
