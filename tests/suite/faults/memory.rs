@@ -81,6 +81,10 @@ impl Database for Memory {
         Ok((self.source)())
     }
 
+    fn steward(&self) -> Result<Box<dyn db::Steward>> {
+        unreachable!("nothing here cuts over")
+    }
+
     /// A new connection finds the last one's open transaction gone.
     fn target(&self, _: &TargetOptions) -> Result<Box<dyn Target>> {
         self.inner().rollback().map(|()| Box::new(self.clone()) as _)
