@@ -16,7 +16,7 @@ use crate::server::{self, PASSWORD, Server, output, psql};
 /// The server spells values in every way that Trailgate must not depend on. `app` is an ordinary role.
 pub static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let server = Server::start(
-        "wal_level = logical\nmax_replication_slots = 200\nmax_wal_senders = 40\nfsync = off\nssl = on\n\
+        "wal_level = logical\nmax_replication_slots = 1000\nmax_wal_senders = 40\nfsync = off\nssl = on\n\
          datestyle = 'German'\nintervalstyle = 'sql_standard'\ntimezone = 'Asia/Kathmandu'\nextra_float_digits = -5\nbytea_output = 'escape'",
     );
     let roles = format!(

@@ -173,9 +173,9 @@ fn rows_are_read_with_the_columns_of_their_own_time_and_none_is_dropped() {
         "INSERT INTO t VALUES (1, 'a'); ALTER TABLE t ADD w int; INSERT INTO t VALUES (2, 'b', 5); ALTER TABLE t DROP v; INSERT INTO t VALUES (3, 6)",
     );
     copy.apply("MAP t, TARGET nope;").exits(2).says("the target has no table nope");
-    copy.apply("MAP t, TARGET t;").exits(2).says("a column w (integer) that the target's main.t lacks");
+    copy.apply("MAP t, TARGET t;").exits(2).says(r#"ALTER TABLE "t" ADD COLUMN "w" INTEGER;"#);
     copy.target.sql("ALTER TABLE t ADD w INT;");
-    copy.apply("MAP t, TARGET t;").exits(0);
+    copy.apply("DDL INCLUDE MAPPED EXCLUDE INSTR 'DROP'\nMAP t, TARGET t;").exits(0);
     assert_eq!(copy.target.rows("t"), ["1|a|∅", "2|b|5", "3|∅|6"]);
 }
 
