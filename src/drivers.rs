@@ -12,7 +12,7 @@ pub fn unalias(login: &Login, home: &Home) -> Result<Login> {
 }
 
 /// The database of a parameter file's login, with its alias and connection looked up in the home. A name
-/// that is not bound is an ODBC data source after SOURCEDB or TARGETDB, and otherwise Oracle's.
+/// that is not bound is a MySQL database with DBOPTIONS HOST, else an ODBC data source after SOURCEDB or TARGETDB, and otherwise Oracle's.
 pub fn connect(login: &Login, home: &Home) -> Result<Arc<dyn Database>> {
     let mut login = unalias(login, home)?;
     if let Some(path) = &login.route.replay_file {
@@ -29,13 +29,7 @@ pub fn connect(login: &Login, home: &Home) -> Result<Arc<dyn Database>> {
         match Vault::open(home)?.connections.remove(&login.database.to_lowercase()) {
             Some(url) => login.database = url,
             None if login.route.host.is_some() || login.route.port.is_some() => {
-                return Err(Error::fatal(format!(
-                    "{} is not bound, so with DBOPTIONS HOST it is a MySQL database",
-                    login.database
-                ))
-                .with_hint(
-                    "Trailgate does not have MySQL; bind the name to another database with ADD CONNECTION",
-                ));
+                return only_for_oracle(&login).and_then(|()| Ok(Arc::new(db_mysql::MySql::of(&login)?) as _));
             }
             None if login.route.is_data_source => {
                 return only_for_oracle(&login).and_then(|()| db_odbc::open_dsn(&login));
@@ -63,6 +57,7 @@ fn open(login: &Login, base: &Path) -> Result<Arc<dyn Database>> {
     }
     match scheme.as_str() {
         "postgresql" | "postgres" => Ok(Arc::new(db_postgres::Postgres::new(&db_postgres::Postgres::url_at(&login.database, login.route.host.as_deref(), login.route.port), login.user.as_deref(), login.password.as_deref())?)),
+        "mysql" | "mariadb" => Ok(Arc::new(db_mysql::MySql::of(login)?)),
         _ if login.route.host.is_some() || login.route.port.is_some() => {
             Err(Error::fatal(format!("DBOPTIONS HOST and CONNECTIONPORT are not for a URL of {scheme}"))
                 .with_hint("say where the database is in its URL"))
@@ -70,11 +65,6 @@ fn open(login: &Login, base: &Path) -> Result<Arc<dyn Database>> {
         "sqlite" if !rest.is_empty() => {
             Ok(Arc::new(db_sqlite::Sqlite::new(&base.join(rest.strip_prefix("//").unwrap_or(rest)))?))
         }
-        "mysql" | "mariadb" => Ok(Arc::new(db_mysql::MySql::new(
-            &login.database,
-            login.user.as_deref(),
-            login.password.as_deref(),
-        )?)),
         "oracle" => db_oracle::open(login),
         "odbc" => db_odbc::open(login),
         _ => Err(Error::fatal("this is not the URL of a database that Trailgate knows")

@@ -45,6 +45,7 @@ macro_rules! on {
 
 on! {
     postgres: Postgres,
+    mysql: MySql,
     sqlite: Sqlite,
     postgres_odbc: PostgresOdbc,
     sqlite_odbc: SqliteOdbc,

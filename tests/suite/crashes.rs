@@ -113,7 +113,7 @@ fn changes_that_a_power_loss_takes_from_the_trail_are_not_applied_twice() {
             Postgres => {
                 "SELECT pg_copy_logical_replication_slot(slot_name, current_database()) FROM pg_replication_slots WHERE database = current_database()"
             }
-            Sqlite => "INSERT INTO trailgate_captures VALUES ('other', 0);",
+            _ => "INSERT INTO trailgate_captures VALUES ('other', 0);",
         };
         copy.source.sql(unacknowledged);
         copy.source.sql("INSERT INTO t VALUES (1, 1); INSERT INTO t VALUES (2, 1);");

@@ -1,4 +1,4 @@
-//! Databases and homes for tests. They are read and written through psql and sqlite3, never through
+//! Databases and homes for tests. They are read and written through psql, mariadb and sqlite3, never through
 //! Trailgate's own drivers.
 
 use std::fs::{self, File};
@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use crate::mysql_server::{MySqlServer, client};
 use crate::server::{self, PASSWORD, Server, output, psql};
 
 /// The server spells values in every way that Trailgate must not depend on. `app` is an ordinary role.
@@ -26,9 +27,24 @@ pub static SERVER: LazyLock<Server> = LazyLock::new(|| {
     server
 });
 
+/// Its time zone and modes are ones that Trailgate must not depend on.
+pub const MYSQL_SETTINGS: &str = "default-time-zone = '+05:45'\nsql-mode = 'NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH'\n\
+    transaction-isolation = READ-COMMITTED\ninnodb-flush-log-at-trx-commit = 2\nsync-binlog = 0\nmax-allowed-packet = 1G\n\
+    max-connections = 500\nloose-innodb-native-foreign-keys = ON\nlog-bin-trust-function-creators\nlocal-infile";
+
+/// An administrator's URL for the server that tests share: `TRAILGATE_TEST_MYSQL_URL`, or else one of their own.
+pub static MYSQL: LazyLock<(String, Option<MySqlServer>)> = LazyLock::new(|| match std::env::var("TRAILGATE_TEST_MYSQL_URL") {
+    Ok(url) => (url, None),
+    Err(_) => {
+        let server = MySqlServer::start(MYSQL_SETTINGS);
+        (server.url("admin", "mysql"), Some(server))
+    }
+});
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Postgres,
+    MySql,
     Sqlite,
 }
 
@@ -40,11 +56,29 @@ pub struct Database {
 }
 
 impl Database {
+    /// A database on the MySQL server that `admin` reaches, with a user of its own who has the documented rights.
+    pub fn on_mysql(admin: &str) -> Database {
+        let name = format!("trailgate_{:08x}", fastrand::u32(..));
+        let sql = format!(
+            "CREATE DATABASE {name}; CREATE USER {name} IDENTIFIED BY '{PASSWORD}'; GRANT ALL ON {name}.* TO {name};
+             GRANT REPLICATION SLAVE, REPLICATION CLIENT, RELOAD, PROCESS ON *.* TO {name}"
+        );
+        output(&mut client(admin), &sql);
+        let address = admin.rsplit_once('@').unwrap().1.split('/').next().unwrap();
+        let url = format!("mysql://{name}@{address}/{name}");
+        Database { engine: Engine::MySql, name, url, _directory: tempfile::tempdir().unwrap() }
+    }
+
+    pub fn is_mariadb(&self) -> bool {
+        self.engine == Engine::MySql && self.sql("SELECT VERSION()").contains("MariaDB")
+    }
+
     pub fn new(engine: Engine) -> Database {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let (name, directory) =
             (format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed)), tempfile::tempdir().unwrap());
         let url = match engine {
+            Engine::MySql => return Database::on_mysql(&MYSQL.0),
             Engine::Sqlite => format!("sqlite:{}/{name}.db", directory.path().display()),
             Engine::Postgres => {
                 output(
@@ -63,8 +97,12 @@ impl Database {
         database
     }
 
-    pub fn schema(&self) -> &'static str {
-        if self.engine == Engine::Sqlite { "main" } else { "public" }
+    pub fn schema(&self) -> &str {
+        match self.engine {
+            Engine::Postgres => "public",
+            Engine::MySql => &self.name,
+            Engine::Sqlite => "main",
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -74,6 +112,10 @@ impl Database {
     /// Rows come back a line each, with `|` between values and NULL as `∅`.
     pub fn sql(&self, statements: &str) -> String {
         match self.engine {
+            Engine::MySql => {
+                let shown = |line: &str| db::sql::joined(line.split('\t').map(|value| if value == "NULL" { "∅" } else { value }), "|");
+                db::sql::joined(output(&mut client(&self.url), statements).split('\n').map(shown), "\n")
+            }
             Engine::Postgres => output(psql(&self.url).args(["-P", "null=∅"]), statements),
             Engine::Sqlite => output(
                 Command::new("sqlite3").args([
@@ -266,7 +308,7 @@ impl Home {
     /// Runs a script in the home, with no password in its environment.
     pub fn script(&self, name: &str) -> Outcome {
         let mut command = self.command(self.path(name).to_str().unwrap(), &[]);
-        Running::start(command.env_remove("PGPASSWORD")).finish()
+        Running::start(command.env_remove("PGPASSWORD").env_remove("MYSQL_PWD")).finish()
     }
 
     /// `program` is one of ours, or an absolute path.
@@ -279,7 +321,8 @@ impl Home {
             .env_clear()
             .env("HOME", self.0.path())
             .env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()))
-            .env("PGPASSWORD", PASSWORD);
+            .env("PGPASSWORD", PASSWORD)
+            .env("MYSQL_PWD", PASSWORD);
         command
     }
 

@@ -61,7 +61,7 @@ fn extract(copy: &Copy, format: &str, tables: &str) -> Outcome {
 fn generate(copy: &Copy, template: &str, maps: &str) -> Outcome {
     let login = match copy.target.engine {
         Postgres => format!("USERID app@there, PASSWORD {PASSWORD}"),
-        Sqlite => format!("TARGETDB '{}'", copy.target.url),
+        _ => format!("TARGETDB '{}'", copy.target.url),
     };
     copy.home.piped(
         "ggsci",

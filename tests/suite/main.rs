@@ -1,5 +1,7 @@
 //! End-to-end tests: the real programs, against real servers, as an ordinary role.
 
+#[path = "../mysql_server.rs"]
+mod mysql_server;
 #[path = "../server.rs"]
 mod server;
 
@@ -18,6 +20,7 @@ mod loaders;
 mod manager;
 mod manual;
 mod mapping;
+mod mysql;
 mod odbc;
 mod oracle;
 mod parameter_files;

@@ -53,6 +53,7 @@ fn run(name: &str, from: Engine, to: Engine) {
 /// Every user table's rows, as the database itself spells them.
 fn dump(database: &Database) -> String {
     database.sql(&database.sql(match database.engine {
+        Engine::MySql => unreachable!("no scenario runs on it"),
         Postgres => {
             "SELECT format('SELECT %L, t::text FROM %s %1$s t ORDER BY 2;', oid::regclass, CASE relkind WHEN 'r' THEN 'ONLY' END) FROM pg_class
              WHERE relkind IN ('r', 'p') AND NOT relispartition AND oid > 16383 AND relname <> 'checkpoint' ORDER BY 1"

@@ -15,6 +15,9 @@ fn contents(database: &Database, table: &str) -> (Vec<String>, Vec<String>) {
                 "SELECT attname FROM pg_attribute WHERE attrelid = '{table}'::regclass AND attnum > 0 AND NOT attisdropped"
             )
         }
+        Engine::MySql => format!(
+            "SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = '{table}'"
+        ),
         Engine::Sqlite => format!("SELECT name FROM pragma_table_info('{table}')"),
     };
     let mut columns: Vec<String> = database.sql(&sql).lines().map(str::to_owned).collect();

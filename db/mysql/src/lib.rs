@@ -5,11 +5,12 @@ mod catalog;
 mod lexer;
 mod query;
 mod source;
+mod steward;
 mod target;
 mod types;
 mod wire;
 
-use db::{Database, LetterCase, Result, Source, Target, TargetOptions};
+use db::{Database, LetterCase, Result, Source, Steward, Target, TargetOptions};
 
 use crate::wire::{Config, Connection};
 
@@ -21,9 +22,17 @@ impl MySql {
         Config::new(url, user, password).map(MySql)
     }
 
-    /// The URL of a database on a host, as a parameter file names them.
-    pub fn url_of(host: &str, port: Option<u16>, database: &str) -> String {
-        db_link::url("mysql", "", (host, port.unwrap_or(wire::DEFAULT_PORT)), database, &Default::default())
+    /// As [`Self::new`], for a parameter file's login, whose database may be a bare name.
+    pub fn of(login: &params::Login) -> Result<MySql> {
+        let is_url = params::is_url(&login.database);
+        let url = match is_url {
+            true => login.database.clone(),
+            false => db_link::url("mysql", "", ("", wire::DEFAULT_PORT), &login.database, &Default::default()),
+        };
+        let mut config = Config::new(&url, login.user.as_deref(), login.password.as_deref())?;
+        config.host = login.route.host.clone().unwrap_or(config.host);
+        config.port = login.route.port.unwrap_or(config.port);
+        Ok(MySql(config))
     }
 }
 
@@ -71,5 +80,9 @@ impl Database for MySql {
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {
         Ok(Box::new(target::MySqlTarget::new(Connection::open(&self.0)?, options)?))
+    }
+
+    fn steward(&self) -> Result<Box<dyn Steward>> {
+        Ok(Box::new(steward::MySqlSteward(Connection::open(&self.0)?)))
     }
 }

@@ -67,7 +67,7 @@ pub fn an_extreme_value_arrives_exactly_or_stops_the_copy(subject: Subject) {
     let rows =
         (0..).zip(values).map(|(n, (_, value))| format!("INSERT INTO conform_{n} VALUES (1, '{value}')"));
     let holds_all =
-        !matches!(subject.kind, Kind::GenericOdbc | Kind::SqlServer | Kind::Oracle | Kind::OracleWire);
+        !matches!(subject.kind, Kind::GenericOdbc | Kind::MySql | Kind::SqlServer | Kind::Oracle | Kind::OracleWire);
     let trial = subject.copy_of(&db::sql::joined(tables, "; "), &db::sql::joined(rows, "; "));
     for (number, (_, value)) in values.iter().enumerate() {
         let (table, name) = (format!("conform_{number}"), super::subject::unique_name());

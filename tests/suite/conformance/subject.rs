@@ -13,6 +13,7 @@ use crate::server::PASSWORD;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Postgres,
+    MySql,
     Sqlite,
     PostgresOdbc,
     SqliteOdbc,
@@ -38,6 +39,7 @@ pub struct Subject {
 pub fn odbc_url(database: &Database) -> String {
     match database.engine {
         Engine::Sqlite => format!("odbc:Driver={{SQLite3}};Database={}", database.path()),
+        Engine::MySql => unreachable!("the tests have no ODBC driver for it"),
         Engine::Postgres => {
             let (port, name) = (SERVER.port, &database.name);
             // The driver runs queries of its own before Trailgate can lift the role's short limit.
@@ -53,6 +55,7 @@ fn open(url: &str) -> Arc<dyn db::Database> {
     let login = Login { database: url.into(), ..Login::default() };
     match url.split_once(':').unwrap() {
         ("postgresql", _) => Arc::new(db_postgres::Postgres::new(url, None, Some(PASSWORD)).unwrap()),
+        ("mysql", _) => Arc::new(db_mysql::MySql::new(url, None, Some(PASSWORD)).unwrap()),
         ("sqlite", path) => Arc::new(db_sqlite::Sqlite::new(path.as_ref()).unwrap()),
         ("oracle", _) => db_oracle::open(&login).unwrap(),
         _ => db_odbc::open(&login).unwrap(),
@@ -76,11 +79,12 @@ impl Subject {
                     _turn: None,
                 });
             }
+            Kind::MySql => Engine::MySql,
             Kind::Sqlite | Kind::SqliteOdbc => Engine::Sqlite,
             Kind::Postgres | Kind::PostgresOdbc | Kind::GenericOdbc => Engine::Postgres,
         });
         let url = match kind {
-            Kind::Postgres | Kind::Sqlite => local.url.clone(),
+            Kind::Postgres | Kind::MySql | Kind::Sqlite => local.url.clone(),
             // These are what a user of the generic dialect would set for this driver.
             Kind::GenericOdbc => odbc_url(&local) + ";Dialect=generic;ByteaAsLongVarBinary=1;Protocol=7.4-0",
             _ => odbc_url(&local),

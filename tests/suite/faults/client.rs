@@ -1,4 +1,4 @@
-//! A session of psql or sqlite3 that stays open, as an application's does.
+//! A session of psql, mariadb or sqlite3 that stays open, as an application's does.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -18,6 +18,7 @@ impl Client {
                 sqlite.args(["-bail", "-cmd", ".timeout 180000", path]);
                 sqlite
             }
+            None if url.starts_with("mysql:") => crate::mysql_server::client(url),
             None => psql(url),
         };
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -34,7 +35,7 @@ impl Client {
         let mut line = String::new();
         let sent = child.stdin.as_ref().unwrap().write_all(format!("{statements}\n").as_bytes());
         if sent.and_then(|()| replies.read_line(&mut line)).is_ok_and(|bytes| bytes > 0) {
-            return Some(line.trim_end().to_owned());
+            return Some(line.trim_end().replace('\t', "|"));
         }
         self.close();
         None

@@ -1,7 +1,7 @@
 //! Random histories of DDL and rows, of which the copy must end up alike however far behind it reads them.
 
 use super::assert_alike;
-use crate::harness::Engine::{Postgres, Sqlite};
+use crate::harness::Engine::{MySql, Postgres, Sqlite};
 use crate::harness::{Copy, Engine};
 
 /// Few names, so that they are often used again.
@@ -45,6 +45,14 @@ impl History {
             10 if is_postgres => {
                 format!("ALTER TABLE {table} ALTER {0} TYPE bigint USING {0} + {n}", columns[own?])
             }
+            10 if self.engine == MySql => match n % 2 {
+                0 => format!("ALTER TABLE {table} MODIFY {} bigint", columns[own?]),
+                _ => {
+                    columns.insert(0, free?);
+                    format!("ALTER TABLE {table} ADD {} int NOT NULL DEFAULT {n} AFTER id", free?)
+                }
+            },
+            11 if self.engine == MySql => format!("ALTER TABLE {table} FORCE"),
             11 => {
                 if is_postgres {
                     format!("VACUUM FULL {table}")
@@ -108,18 +116,27 @@ fn converges(seed: u64, from: Engine, to: Engine) {
 }
 
 /// `TRAILGATE_DDL_SEEDS=FROM..TO` runs other seeds.
-#[test]
-fn any_history_of_ddl_and_rows_ends_in_an_exact_copy() {
-    let seeds = std::env::var("TRAILGATE_DDL_SEEDS").unwrap_or("0..8".into());
+fn all_converge(seeds: &str, pairings: &[(Engine, Engine)]) {
+    let seeds = std::env::var("TRAILGATE_DDL_SEEDS").unwrap_or(seeds.into());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let (from, to) = [
-            (Postgres, Postgres),
-            (Postgres, Sqlite),
-            (Sqlite, Postgres),
-            (Postgres, Postgres),
-            (Sqlite, Sqlite),
-        ][seed as usize % 5];
+        let (from, to) = pairings[seed as usize % pairings.len()];
         converges(seed, from, to);
     }
+}
+
+#[test]
+fn any_history_of_ddl_and_rows_ends_in_an_exact_copy() {
+    let pairings = [(Postgres, Postgres), (Postgres, Sqlite), (Sqlite, Postgres), (Postgres, Postgres), (Sqlite, Sqlite)];
+    all_converge("0..8", &pairings);
+}
+
+#[test]
+fn any_history_on_mysql_ends_in_an_exact_copy() {
+    all_converge("0..3", &[(MySql, Postgres), (MySql, MySql), (MySql, Sqlite)]);
+}
+
+#[test]
+fn any_history_ends_in_an_exact_copy_on_mysql() {
+    all_converge("0..2", &[(Postgres, MySql), (Sqlite, MySql)]);
 }

@@ -22,6 +22,7 @@ fn refuse_options(capture: &CaptureSpec, is_new: bool) -> Result {
         (is_new && capture.log.begin != LogBegin::Now, "a BEGIN in the past"),
         (!capture.log.excluded_users.is_empty(), "EXCLUDEUSER"),
         (capture.log.record_file.is_some(), "RECORDFILE"),
+        (capture.log.has_row_ids, "ROWID"),
         (capture.publication.is_some(), "a publication"),
     ];
     asks.iter().find(|ask| ask.0).map_or(Ok(()), |(_, what)| {

@@ -168,7 +168,7 @@ impl Transactions {
                 self.emitter.doubt_touched()?;
             }
             Statement::Savepoint(name) => {
-                drop(group.savepoints.insert(name, group.spool.get_or_insert_with(new_spool).length()))
+                group.savepoints.extend([(name, group.spool.get_or_insert_with(new_spool).length())])
             }
             // A savepoint that was set before the first change is not logged.
             Statement::RollbackTo(name) => match group.savepoints.get(&name).zip(group.spool.as_mut()) {

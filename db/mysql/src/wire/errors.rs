@@ -12,6 +12,11 @@ pub mod code {
     pub const DEFINITION_CHANGED: &str = "1412";
     pub const DENIED: [&str; 5] = ["1044", "1045", "1142", "1143", "1227"];
 
+    /// MariaDB has only InnoDB's own number for a foreign key whose name is taken, in the message.
+    pub fn is_existing_key(error: &db::Error) -> bool {
+        error.has_code("1826") || (error.has_code("1005") && error.to_string().contains("errno: 121"))
+    }
+
     pub fn is_denial(error: &db::Error) -> bool {
         DENIED.iter().any(|code| error.has_code(code))
     }
