@@ -74,4 +74,4 @@ DELETE FROM events WHERE day = 25;
 CREATE TABLE latecomer AS SELECT 1 AS id;
 INSERT INTO emptied VALUES ('c');
 -- replicate
--- says Loaded 1 row into 1 table
+-- says copied 1 row of public.latecomer

@@ -21,6 +21,8 @@ pub struct Phrasing {
     pub quotes: (char, char),
     /// Whether a table's name starts with its schema's.
     pub has_schemas: bool,
+    /// Whether it can drop a NOT NULL without making the column anew, as older SQLite cannot.
+    pub drops_not_null: bool,
 }
 
 /// A column as it is to be.
@@ -32,7 +34,12 @@ pub struct Declared<'a> {
 
 impl Phrasing {
     pub fn of(dialect: Dialect) -> Phrasing {
-        Phrasing { dialect, quotes: ('"', '"'), has_schemas: dialect != Dialect::Sqlite }
+        Phrasing {
+            dialect,
+            quotes: ('"', '"'),
+            has_schemas: dialect != Dialect::Sqlite,
+            drops_not_null: true,
+        }
     }
 
     /// Whether such a statement may commit the open transaction.
@@ -147,6 +154,19 @@ impl Phrasing {
             )),
             _ => None,
         }
+    }
+
+    /// The same for a change of type in a table that has been emptied, which its foreign keys would be checked
+    /// against. They stay, and hold for new rows.
+    pub fn obstacle_to_retyping(&self, table: &TableName, column: &str) -> Option<String> {
+        (self.dialect == Dialect::Postgres).then(|| format!(
+            "SELECT format('ALTER TABLE %s DROP CONSTRAINT %I, ADD CONSTRAINT %2$I %s NOT VALID', conrelid::regclass, conname, \
+             pg_get_constraintdef(k.oid)) FROM set_config('search_path', 'pg_catalog', true), pg_constraint k \
+             JOIN pg_attribute ON attrelid = confrelid AND attnum = ANY (confkey) \
+             WHERE contype = 'f' AND convalidated AND conparentid = 0 AND confrelid = {}::regclass AND attname = {}",
+            literal(&self.table(table)),
+            literal(column)
+        ))
     }
 
     pub fn rename(&self, table: &TableName, from: &str, to: &str) -> String {

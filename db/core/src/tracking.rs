@@ -33,8 +33,6 @@ impl Profile {
 pub enum Drift {
     /// Its rows keep their values, and have these cells in the columns that are new.
     Changed(Profile, BTreeMap<u32, Vec<u8>>),
-    /// It has this definition now, and no row has been rewritten. Its columns' names tell the rest.
-    Redefined(TableDef),
     /// A [`trail::Record::Reload`] follows.
     Rebuilt(Profile),
     /// Its rows may have changed unseen, for this reason. It is no longer tracked.

@@ -231,7 +231,6 @@ impl Warden {
         while let Ok(drift) = self.drifts.try_recv() {
             match drift {
                 Drift::Changed(profile, fills) => self.alter(profile, fills, false)?,
-                Drift::Redefined(def) => self.redefine(&def)?,
                 Drift::Rebuilt(profile) => self.alter(profile, BTreeMap::new(), true)?,
                 Drift::Unsure(table, reason) => self.suspend(table, Cause::Unlogged(reason)),
                 Drift::Dropped(table) => self.part_with(table, None),

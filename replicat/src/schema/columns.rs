@@ -151,9 +151,13 @@ impl Draft<'_> {
 
     fn set_nullable(&mut self, index: usize, nullable: bool) {
         let Column { name, native, .. } = &self.columns[index];
-        let sql = self.phrasing.set_nullable(&self.name, &Declared { name, type_name: native, nullable });
+        let column = Declared { name, type_name: native, nullable };
+        let statements = match self.phrasing.drops_not_null {
+            true => vec![self.phrasing.set_nullable(&self.name, &column)],
+            false => self.phrasing.retype(&self.name, &column, false),
+        };
         if std::mem::replace(&mut self.columns[index].nullable, nullable) != nullable {
-            self.push(sql, nullable);
+            statements.into_iter().for_each(|sql| self.push(sql, nullable));
         }
     }
 
@@ -263,7 +267,13 @@ impl Draft<'_> {
                 &Declared { name: &name, type_name: &type_name, nullable },
                 self.planner.is_empty,
             );
-            statements.into_iter().for_each(|sql| self.push(sql, is_needed));
+            let obstacle =
+                self.phrasing.obstacle_to_retyping(&self.name, &name).filter(|_| self.planner.is_empty);
+            self.plan.steps.extend(statements.into_iter().map(|sql| Step {
+                sql,
+                is_needed,
+                obstacle: obstacle.clone(),
+            }));
             self.columns[index].native = type_name;
             self.plan.needs_types |= matches!(new.data_type, DataType::Other { .. });
         }

@@ -305,11 +305,10 @@ impl<'a> Fitter<'a> {
             .transpose()?;
         for step in plan.steps {
             let target = aside.as_deref_mut().unwrap_or(self.target);
-            run(target, &step).map_err(|error| {
+            run(target, &step, self.shared).map_err(|error| {
                 let hint = format!("make the change on the target yourself, and start again: {needed}");
                 error.not_of_a_row().at(format!("on the target, {}", step.sql)).with_hint(hint)
             })?;
-            self.shared.tell(format_args!("ran {}", step.sql));
         }
         Ok(true)
     }
@@ -364,7 +363,10 @@ impl<'a> Fitter<'a> {
     }
 }
 
-fn run(target: &mut dyn Target, step: &Step) -> Result {
+fn run(target: &mut dyn Target, step: &Step, shared: &Shared) -> Result {
+    let execute = |target: &mut dyn Target, sql: &str| {
+        target.execute(sql).map(|()| shared.tell(format_args!("ran {sql}")))
+    };
     while let Some(row) = step
         .obstacle
         .clone()
@@ -373,9 +375,9 @@ fn run(target: &mut dyn Target, step: &Step) -> Result {
         .and_then(|mut answer| answer.rows.pop())
     {
         let Value::Text(sql) = Cells::new(&row).value()? else { break };
-        target.execute(&String::from_utf8_lossy(sql))?;
+        execute(target, &String::from_utf8_lossy(sql))?;
     }
-    target.execute(&step.sql)
+    execute(target, &step.sql)
 }
 
 /// Columns that pair by position have no names to go by, and one that is dropped would shift the rest.

@@ -266,3 +266,18 @@ pub fn verify_names_the_rows_that_differ(subject: Subject) {
     outcome.text = outcome.text.to_lowercase();
     outcome.shows("missing id = 1 extra id = 9 different id = 2: note");
 }
+
+pub fn a_table_is_altered_renamed_and_reloaded_as_its_source_is(subject: Subject) {
+    let trial = subject
+        .copy_of("CREATE TABLE conform (id int PRIMARY KEY, note varchar(5) NOT NULL, old int)", THREE_ROWS);
+    trial.sync();
+    trial.change(
+        "ALTER TABLE conform ADD stock int DEFAULT 7, ADD label varchar(9) DEFAULT 'it''s'; ALTER TABLE conform RENAME note TO remark;
+         UPDATE conform SET old = 1; ALTER TABLE conform DROP old, ALTER remark TYPE varchar(50), ALTER remark DROP NOT NULL;
+         INSERT INTO conform VALUES (4, 'a much longer one'), (5, NULL); ALTER TABLE conform RENAME TO conform_now;
+         CREATE TABLE conform_new (id int CONSTRAINT conform_key PRIMARY KEY); INSERT INTO conform_new VALUES (1)",
+    );
+    trial.sync();
+    trial.change("ALTER TABLE conform_now ALTER stock TYPE bigint USING stock + 5000000000; ALTER TABLE conform_now DROP label");
+    trial.sync();
+}

@@ -261,3 +261,26 @@ fn a_rebuilt_sqlite_table_keeps_its_copy_with_the_new_columns() {
         assert_eq!(super::contents(&copy.target, "items").0, ["born", "id", "name", "price"]);
     }
 }
+
+#[test]
+fn a_key_that_foreign_keys_join_is_widened_while_both_tables_are_written() {
+    let copy = Copy::new(
+        Postgres,
+        Postgres,
+        "CREATE TABLE parent (id serial PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY, parent int REFERENCES parent);
+         INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (1, 1), (2, 2)",
+    );
+    copy.target.as_superuser(&format!(
+        "ALTER ROLE app IN DATABASE {} SET session_replication_role = replica",
+        copy.target.name
+    ));
+    copy.sync();
+    copy.source.sql(
+        "ALTER TABLE parent ALTER id TYPE bigint; INSERT INTO parent VALUES (3); UPDATE child SET parent = 3 WHERE id = 1;
+         DELETE FROM parent WHERE id = 1",
+    );
+    copy.sync().says("NOT VALID");
+    copy.source.sql("ALTER TABLE child ALTER parent TYPE bigint; INSERT INTO parent VALUES (5000000000); INSERT INTO child VALUES (3, 5000000000)");
+    copy.sync();
+    assert_eq!(copy.target.sql("SELECT count(*) FROM pg_constraint WHERE contype = 'f'"), "1");
+}

@@ -60,7 +60,6 @@ struct Reading {
 pub(crate) struct RedoCapture {
     miner: Box<dyn Miner>,
     options: db::LogOptions,
-    drifts: Option<db::Drifts>,
     limits: Limits,
     catalog: Catalog,
     assembler: Assembler,
@@ -109,7 +108,6 @@ impl RedoCapture {
             assembler: Assembler::new(miner.container(), &spec.log, limits, Pin::default()),
             miner,
             options: spec.log.clone(),
-            drifts: spec.drifts.clone(),
             limits,
             catalog,
             recording: None,

@@ -106,8 +106,6 @@ impl RedoCapture {
         if matches!(effect, Effect::Alter | Effect::Repartition) {
             let table = self.miner.table(&self.catalog.version(version).def.name, scn)?;
             self.recording.as_mut().map_or(Ok(()), |recording| recording.table(&table, scn))?;
-            // Without a receiver, nobody follows the tables.
-            self.drifts.as_ref().map(|drifts| drifts.send(db::Drift::Redefined(table.def.clone())));
             self.catalog.define(table);
         }
         Ok(())

@@ -166,7 +166,12 @@ impl Target for OdbcTarget {
 
     fn phrasing(&self) -> db::Phrasing {
         let syntax = self.session.dialect.syntax();
-        db::Phrasing { dialect: syntax.alters_like, quotes: syntax.quotes, has_schemas: syntax.has_schemas }
+        db::Phrasing {
+            dialect: syntax.alters_like,
+            quotes: syntax.quotes,
+            has_schemas: syntax.has_schemas,
+            drops_not_null: syntax.alters_like != db::Dialect::Sqlite,
+        }
     }
 
     fn begin(&mut self) -> Result {
