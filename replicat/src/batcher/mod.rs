@@ -155,6 +155,10 @@ impl<'a> Batcher<'a> {
                 self.sequel = Some(Sequel::Again { void: None });
                 return Ok(());
             }
+            if must_end && next.is_none() && !self.copies.is_empty() && self.outbox.open.is_some() {
+                self.sequel = self.finish_copies(copier)?.then_some(Sequel::Again { void: None });
+                return Ok(());
+            }
             let is_past = |goal: &mut Goal| {
                 next.as_ref().is_none_or(|(record, place)| {
                     matches!(record, Record::Begin { .. }) && *place > goal.place

@@ -88,6 +88,19 @@ impl<'a> Batcher<'a> {
         Ok(())
     }
 
+    /// For a run that must end, at a trail that breaks off inside a transaction. Gives that up, and returns
+    /// whether there were snapshots before it to apply.
+    pub(super) fn finish_copies<'s>(&mut self, copier: &mut Copier<'s, 'a>) -> Result<bool> {
+        let broken = self.outbox.open.map(|open| open.place);
+        self.copies.waiting.retain(|job| Some(job.end.place) != broken);
+        self.outbox.roll_back()?;
+        if copier.thread.is_none() && self.copies.waiting.is_empty() {
+            return Ok(false);
+        }
+        self.tend_copies(copier, true)?;
+        copier.join().map(|()| true)
+    }
+
     /// Call it between transactions. Returns whether snapshots have been applied, so that the pass must end.
     pub(super) fn tend_copies<'s>(&mut self, copier: &mut Copier<'s, 'a>, is_dry: bool) -> Result<bool> {
         if let Some(thread) = &copier.thread {

@@ -1,11 +1,14 @@
-//! A flipped bit in any of a home's records. Those of trails are in the `trail` crate's own tests.
+//! Files with a flipped bit, or cut short. More on trails is in the `trail` crate's own tests.
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
+
+use trail::{Event, LocalDisk, Location, Reader, Record, Writer};
 
 use super::TABLE;
 use crate::harness::Copy;
-use crate::harness::Engine::Sqlite;
+use crate::harness::Engine::{Postgres, Sqlite};
 
 fn with_flip<T>(path: &Path, bit: usize, look: impl FnOnce() -> T) -> T {
     let sound = fs::read(path).unwrap();
@@ -51,4 +54,38 @@ fn a_flipped_bit_in_any_checkpoint_file_is_detected_and_named() {
     with_flip(&home.path("dirdat/ea.mark"), 3, start).says("ea.mark is damaged").says("remove this file");
     with_flip(&home.path("dirchk/EA.sts"), 3, capture).exits(0);
     home.ggsci("VIEW GGSEVT").says("EA.sts is damaged, and is written afresh");
+}
+
+#[test]
+fn a_run_that_must_end_does_so_wherever_a_trail_with_a_new_table_breaks_off() {
+    let copy = Copy::new(Postgres, Postgres, TABLE);
+    copy.target.sql(TABLE);
+    for statements in
+        ["", "CREATE TABLE n (id int PRIMARY KEY); INSERT INTO n VALUES (1)", "INSERT INTO t VALUES (1, 'a')"]
+    {
+        copy.source.sql(statements);
+        copy.capture("DDL INCLUDE MAPPED\nTABLE *;").exits(0);
+    }
+    let (disk, whole) = (Arc::new(LocalDisk), Location::Trail(copy.home.path("dirdat/ea")));
+    let mut reader = Reader::open(disk.clone(), whole, 0).unwrap().unwrap();
+    let mut writer =
+        Writer::open_trail(disk, &copy.home.path("part"), &reader.header().source, u64::MAX).unwrap();
+    let text = format!(
+        "REPLICAT r\nTARGETDB '{}'\nEXTTRAIL part\nEND RUNTIME\nDDL INCLUDE MAPPED\nMAP *, TARGET *;",
+        copy.target.url
+    );
+    let mut snapshots = 0;
+    while let Some((record, _)) = reader.read().unwrap() {
+        writer.write(&record).and_then(|()| writer.sync()).unwrap();
+        let ends_snapshot =
+            matches!(&record, Record::Notice(notice) if matches!(notice.event, Event::Reloaded { .. }));
+        snapshots += u32::from(ends_snapshot);
+        // Within the snapshot's own transaction, and then within the one after it.
+        if ends_snapshot || (snapshots > 0 && matches!(record, Record::Insert { .. })) {
+            copy.home.run("replicat", &text).exits(0);
+        }
+    }
+    assert_eq!((snapshots, copy.target.rows("n"), copy.target.rows("t")), (1, vec!["1".to_owned()], vec![]));
+    copy.home.run("replicat", &text).exits(0);
+    copy.assert_same("t");
 }

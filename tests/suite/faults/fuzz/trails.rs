@@ -123,6 +123,10 @@ impl Trial {
             1 => mutate::json(rng, &mut header, &[]),
             _ => (0..rng.usize(1..3)).for_each(|_| mutate::one_of(rng, &mut records, mutate_record)),
         }
+        if rng.u8(..8) == 0 {
+            // As a killed extract leaves it.
+            records.truncate(rng.usize(..=records.len()));
+        }
         let frames = records.chunks(rng.usize(1..30)).flat_map(|records| frame(&records.concat()));
         let mut file =
             [self.preamble.clone(), frame(header.to_string().as_bytes()), frames.collect()].concat();

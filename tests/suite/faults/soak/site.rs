@@ -111,7 +111,12 @@ impl Host {
             if !self.is(&mut self.server.control("status")) {
                 self.is(&mut self.server.control("start"));
             }
-            client.ask("SELECT 1;").is_some()
+            let is_up = client.ask("SELECT 1;").is_some();
+            if !is_up {
+                // A clean stop waits five minutes for a reader that is silent.
+                self.relay.cut_silent();
+            }
+            is_up
         });
     }
 }
