@@ -158,12 +158,11 @@ impl Survey {
         mut self,
         job: &Job,
         files: &Files,
-        source: &mut dyn Source,
         target: &mut dyn Target,
         trail: Uuid,
     ) -> Result<Vec<String>> {
         let missing: Vec<&TablePair> = self.to_load.iter().filter(|pair| !pair.exists).collect();
-        let script = script(job, source, target, &missing)?;
+        let (script, shapes) = script(job, target, &missing)?;
         target.begin()?;
         if !self.to_empty.is_empty() {
             // Tables that foreign keys join can only be truncated together.
@@ -171,17 +170,17 @@ impl Survey {
             let tables: BTreeSet<_> = existing.chain(&self.to_empty).cloned().collect();
             target.truncate(&Vec::from_iter(tables))?;
         }
-        let mut scripts = script.tables.iter();
+        let mut scripts = script.tables.iter().zip(shapes);
         for pair in &self.to_load {
             let mut load = self
                 .earlier
                 .remove(&pair.target)
                 .unwrap_or_else(|| Load::new(&self.database, &pair.source, &pair.target));
             (load.value.owner, load.value.done) = (Some(job.name.clone()), None);
-            if let Some(script) = (!pair.exists).then(|| scripts.next()).flatten() {
+            if let Some((script, shape)) = (!pair.exists).then(|| scripts.next()).flatten() {
                 (load.value.after_load, load.value.foreign_keys) =
                     (script.after_load.clone(), script.foreign_keys.clone());
-                load.value.made_for = Some(Load::shape_of(&source.describe(&pair.source)?));
+                load.value.made_for = Some(shape);
             }
             load.save(target)?;
         }
@@ -222,9 +221,17 @@ impl Survey {
     }
 }
 
-fn script(job: &Job, source: &mut dyn Source, target: &dyn Target, missing: &[&TablePair]) -> Result<Script> {
+/// With the [`Load::shape_of`] each table.
+fn script(job: &Job, target: &dyn Target, missing: &[&TablePair]) -> Result<(Script, Vec<u32>)> {
+    if missing.is_empty() {
+        return Ok(Default::default());
+    }
+    let mut source = job.source.source()?;
+    let shapes = missing.iter().map(|pair| source.describe(&pair.source).map(|def| Load::shape_of(&def)));
+    let shapes = shapes.collect::<Result<_>>()?;
     if job.is_within_one_engine() {
-        return source.native_script(&missing.iter().map(|pair| pair.source.clone()).collect::<Vec<_>>());
+        let names: Vec<_> = missing.iter().map(|pair| pair.source.clone()).collect();
+        return Ok((source.native_script(&names)?, shapes));
     }
     let (mut tables, mut left_out) = (Vec::new(), Vec::new());
     for pair in missing {
@@ -233,7 +240,7 @@ fn script(job: &Job, source: &mut dyn Source, target: &dyn Target, missing: &[&T
         left_out.extend((!lacks.is_empty()).then(|| format!("{}: {}", pair.source, lacks.join(", "))));
     }
     // The checks have shown what the target's columns cannot hold.
-    Ok(Script { left_out, ..target.script(&tables)? })
+    Ok((Script { left_out, ..target.script(&tables)? }, shapes))
 }
 
 /// Orders the tables so that a foreign key that the target enforces finds its parent loaded.

@@ -127,18 +127,14 @@ impl Run<'_> {
             findings.show(Level::Warn);
         }
 
-        drop(target);
+        let estimate = to_load.iter().map(|pair| source.estimate_rows(&pair.source)).sum::<Result<u64>>()?;
+        drop((source, target));
         let mut target = job.open_target(IfMissing::Create)?;
         survey.clear_the_way(&self.files, &mut *target)?;
         self.budget.load.sweep()?;
         let parameters = self.files.capture(&pairs)?;
         let (capture, trail) = waiting_for_source(|| self.crew.extract(&parameters))?;
-        survey
-            .claim(job, &self.files, &mut *source, &mut *target, trail)?
-            .iter()
-            .for_each(|line| self.tell(line.clone()));
-        let estimate = to_load.iter().map(|pair| source.estimate_rows(&pair.source)).sum::<Result<u64>>()?;
-        drop(source);
+        survey.claim(job, &self.files, &mut *target, trail)?.iter().for_each(|line| self.tell(line.clone()));
         let apply = self.files.apply(&pairs)?;
         if !to_load.is_empty() {
             self.load(&to_load, estimate)?;

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod connection;
+mod heap;
 mod schema;
 mod source;
 mod steward;
@@ -71,6 +72,7 @@ impl Database for Sqlite {
     }
 
     fn source(&self) -> Result<Box<dyn Source>> {
+        heap::trim();
         Ok(Box::new(source::SqliteSource {
             connection: Connection::open(&self.0, IfMissing::Fail)?,
             identity: self.url(),
@@ -78,6 +80,7 @@ impl Database for Sqlite {
     }
 
     fn steward(&self) -> Result<Box<dyn Steward>> {
+        heap::trim();
         Ok(Box::new(steward::SqliteSteward(Connection::open(&self.0, IfMissing::Fail)?)))
     }
 
