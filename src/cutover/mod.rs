@@ -6,6 +6,7 @@ mod constraints;
 mod drain;
 mod sequences;
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use db::{Error, IfMissing, Result};
@@ -44,6 +45,7 @@ pub fn run(mut job: Job, home: &Home, options: &Options) -> Result {
     let outcome =
         drain.start(is_own).and_then(|()| cut_over(job, home, &mut drain, is_own, options.quiet_for));
     drain.end().and(outcome)?;
+    name_the_rest(job, &tables(job, is_own)?)?;
     say("The target is ready for the application.");
     if is_own && job.source.keeps_captures() {
         say(format_args!("Stop any replicate that is running. {}", crate::replicate::detach_reminder(job)));
@@ -93,7 +95,7 @@ fn tables(job: &Job, is_own: bool) -> Result<Vec<TablePair>> {
     let mut pairs = match is_own {
         false => job.pairs(&mut *source, job.open_target(IfMissing::Fail)?.tables()?)?,
         true => {
-            let present: std::collections::HashSet<_> = source.tables()?.into_iter().collect();
+            let present: HashSet<_> = source.tables()?.into_iter().collect();
             let own =
                 own_source_loads(job)?.into_iter().filter(|load| load.owner.as_ref() == Some(&job.name));
             own.map(|load| TablePair {
@@ -111,6 +113,17 @@ fn tables(job: &Job, is_own: bool) -> Result<Vec<TablePair>> {
             .with_hint("run trailgate replicate first"));
     }
     Ok(pairs)
+}
+
+/// They may have been excluded, or have come later and been refused.
+fn name_the_rest(job: &Job, pairs: &[TablePair]) -> Result {
+    let (copied, mut rest) =
+        (pairs.iter().map(|pair| &pair.source).collect::<HashSet<_>>(), job.source.source()?.tables()?);
+    rest.retain(|table| job.takes(table) && !copied.contains(table));
+    if !rest.is_empty() {
+        say(format_args!("Not in this copy: {}.", db::sql::list(rest)));
+    }
+    Ok(())
 }
 
 fn still_written(evidence: String) -> Error {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use db::{Feed, Result, Sequence, Steward};
 use home::counted;
+use mapping::TableIndex;
 use shell::say;
 use trail::TableName;
 use verify::Holder;
@@ -115,11 +116,12 @@ impl Plan {
         let (mut target, mut plan) = (job.target.steward()?, Plan::default());
         let (theirs, ours) = (job.source.steward()?.sequences(&sources)?, target.sequences(&targets)?);
         let copy_of: HashMap<_, _> = sources.iter().zip(&targets).collect();
+        let (naming, no_tables) = (job.naming(), TableIndex::new(Vec::new()));
         let place = |table: &TableName, column: &str| (table.clone(), column.to_lowercase());
         let folded = |name: &TableName| (name.schema.to_lowercase(), name.table.to_lowercase());
         let (mut by_place, mut by_name) = (HashMap::<Place, Vec<&Sequence>>::new(), HashMap::new());
         for sequence in &theirs {
-            by_name.insert(folded(&sequence.name), sequence);
+            by_name.insert(folded(&naming.counterpart(&sequence.name, &no_tables).0), sequence);
             for feed in &sequence.feeds {
                 by_place.entry(place(copy_of[&feed.table], &feed.column)).or_default().push(sequence);
             }
@@ -143,7 +145,7 @@ impl Plan {
             for feed in &sequence.feeds {
                 let feed = Feed {
                     table: copy_of[&feed.table].clone(),
-                    column: job.naming().spelling(&feed.column),
+                    column: naming.spelling(&feed.column),
                     ..*feed
                 };
                 if !fed.contains(&place(&feed.table, &feed.column)) {

@@ -74,6 +74,21 @@ fn a_transaction_larger_than_the_budget_is_applied_whole_and_its_room_given_back
 }
 
 #[test]
+fn a_reload_larger_than_the_budget_finishes() {
+    for engine in [Postgres, Sqlite] {
+        let copy = Copy::new(engine, engine, &format!("{TABLE} {}", megabytes(0..20)));
+        let mut run = copy.start("replicate", &WITHIN);
+        run.wait_for("Streaming");
+        copy.target.sql("DELETE FROM t WHERE id < 1000;");
+        copy.home.trailgate(&["reload", "t"]).exits(0);
+        copy.target.wait_for("SELECT count(*) FROM t;", "20000");
+        copy.source.sql("DELETE FROM t WHERE id = 0;");
+        wait_until("the room is given back", Duration::from_millis(50), || used(&copy) <= BUDGET);
+        run.interrupt().exits(0);
+    }
+}
+
+#[test]
 fn while_the_target_is_stuck_the_extract_waits_in_sight_and_the_source_keeps_the_log() {
     // Without WAL, an extract that waited inside its read would keep SQLite's application from writing.
     for from in [Postgres, Sqlite] {

@@ -69,7 +69,8 @@ fn every_kind_of_postgresql_sequence_is_advanced_or_named() {
     copy.run("cutover", &AT_ONCE)
         .exits(0)
         .says("if the application draws on public.loose, create it to start at 71")
-        .omits("left_out");
+        .says("Not in this copy: public.left_out.")
+        .omits("left_out_id_seq");
     assert_eq!(copy.target.sql("INSERT INTO a DEFAULT VALUES RETURNING *"), "5|101|A-5|-5|2|5");
     assert_eq!(copy.target.sql("INSERT INTO b DEFAULT VALUES RETURNING *, nextval('twin')"), "111|1|81");
 }
@@ -191,4 +192,27 @@ fn what_oracle_and_odbc_cannot_be_told_is_named_with_its_next_number() {
             .says("Left to do by hand")
             .says(&format!("{column} go on at 4, as the source's public.t_id_seq would"));
     }
+}
+
+#[test]
+fn an_oracle_source_is_drained_and_its_sequences_are_carried_on() {
+    let (wire, target, home) = (Wire::presenting("12.1"), Database::new(Postgres), Home::new());
+    wire.run(
+        "CREATE TABLE emp (id NUMBER(6) PRIMARY KEY);
+         CREATE SEQUENCE emp_seq START WITH 500;
+         CREATE SEQUENCE loose START WITH 70;",
+    );
+    target.sql("CREATE TABLE emp (id int PRIMARY KEY); CREATE SEQUENCE emp_seq");
+    let run = |command: &str, options: &[&str]| {
+        home.trailgate(&[&[command, &wire.url(), &target.url], options].concat())
+    };
+    run("replicate", &["--once", "--fix"]).exits(0);
+    wire.behind(
+        r#"INSERT INTO emp VALUES (1); SELECT redo('EMP', $$insert into "APP"."EMP"("ID") values ('1')$$)"#,
+    );
+    wire.behind("INSERT INTO v_transaction VALUES (1, 2, 3, 4)");
+    run("cutover", &AT_ONCE).exits(2).says("still being written to").says("v_$locked_object");
+    wire.behind("DELETE FROM v_transaction");
+    run("cutover", &AT_ONCE).exits(0).says("if the application draws on APP.LOOSE, create it to start at 70");
+    assert_eq!(target.sql("SELECT id, nextval('emp_seq') FROM emp"), "1|500");
 }

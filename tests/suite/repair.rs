@@ -115,6 +115,28 @@ fn a_wrong_value_in_a_row_that_never_stops_changing_is_found() {
 }
 
 #[test]
+fn several_verifies_take_turns_and_a_long_transaction_on_the_source_holds_up_no_stream() {
+    let copy = Copy::new(Postgres, Postgres, TABLES);
+    let (_run, mut slow) = (streaming(&copy), Client::of(&copy.source.url));
+    copy.target.sql("DELETE FROM t WHERE id = 100");
+    while_writing(&copy.source, churn, || {
+        slow.run("BEGIN; UPDATE t SET v = 'slow' WHERE id = 200");
+        let mut verifies = [(); 2].map(|()| copy.start("verify", &["--tables", "t"]));
+        verifies.iter_mut().for_each(|verify| verify.wait_for("Waiting for the transactions that are open"));
+        copy.source.sql("UPDATE t SET v = 'meanwhile' WHERE id = 201");
+        copy.target.wait_for("SELECT v FROM t WHERE id = 201", "meanwhile");
+        slow.run("COMMIT");
+        for verify in verifies {
+            verify
+                .finish()
+                .exits(1)
+                .shows("1 0 0 public.t missing id = 100 Differences")
+                .omits("on their way");
+        }
+    });
+}
+
+#[test]
 fn repair_shows_its_plan_changes_nothing_unasked_and_mends_every_row_that_differs_and_no_other() {
     for (from, to) in PAIRINGS {
         let copy = Copy::new(from, to, TABLES);
@@ -323,6 +345,26 @@ fn a_table_that_cannot_be_compared_says_why_and_is_not_repaired() {
     outcome.says("has a column later (integer) that the target's public.bag lacks");
     copy.run("verify", &REPAIR).exits(2);
     assert!(copy.target.rows("t").is_empty());
+}
+
+#[test]
+fn a_table_that_is_being_reloaded_is_named_by_verify_and_waited_for_by_cutover() {
+    let copy = Copy::new(Postgres, Postgres, TABLES);
+    let (_run, mut blocker) = (streaming(&copy), Client::of(&copy.target.url));
+    copy.target.sql("DELETE FROM t WHERE id = 5");
+    blocker.run("BEGIN; LOCK t IN SHARE MODE");
+    let _reload = Running::start(&mut copy.home.command("trailgate", &["reload", "t"]));
+    copy.target.wait_for("SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass AND NOT granted", "1");
+    copy.run("verify", &[]).exits(1).says("public.t: it is being reloaded").omits("id = 5");
+    let elsewhere = Home::new();
+    let mut cutover = Running::start(
+        &mut elsewhere
+            .command("trailgate", &["cutover", &copy.source.url, &copy.target.url, "--quiet-for", "0"]),
+    );
+    cutover.wait_for("Waiting for the load of public.t");
+    drop(blocker);
+    cutover.finish().exits(0);
+    copy.assert_same("t");
 }
 
 #[test]

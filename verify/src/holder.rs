@@ -57,14 +57,25 @@ impl Holder {
     /// Waits its turn if there is another hold.
     pub(crate) fn place(mut target: Box<dyn Target>, hold: Hold, tell: fn(&str)) -> Result<Holder> {
         let (id, mut lease, mut other) = (hold.id, Lease::default(), None);
-        while let Some(Hold { holder, .. }) = lease.current(&mut *target)? {
-            if other.replace(holder.clone()).is_none() {
-                tell(&format!("Waiting for another {holder} to finish."));
+        let mut hold = Stored::new(NAME.into(), hold);
+        loop {
+            if let Some(Hold { holder, .. }) = lease.current(&mut *target)? {
+                if other.replace(holder.clone()).is_none() {
+                    tell(&format!("Waiting for another {holder} to finish."));
+                }
+                std::thread::sleep(POLL_EVERY);
+                continue;
             }
-            std::thread::sleep(POLL_EVERY);
+            target.begin()?;
+            match hold.save(&mut *target) {
+                Ok(()) => break target.commit()?,
+                // Another may have come in between.
+                Err(error) => {
+                    target.rollback().and_then(|()| lease.current(&mut *target)?.map(drop).ok_or(error))?
+                }
+            }
         }
-        let link = Arc::new(Mutex::new(Link { target, hold: Some(Stored::new(NAME.into(), hold)) }));
-        lock(&link).renewing(|_| Ok(()))?;
+        let link = Arc::new(Mutex::new(Link { target, hold: Some(hold) }));
         let ((_alive, ended), renewed) = (channel(), Arc::clone(&link));
         // A hold that cannot be renewed lapses, which its holder learns when it next needs it.
         std::thread::spawn(move || {
