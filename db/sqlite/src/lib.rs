@@ -76,6 +76,7 @@ impl Database for Sqlite {
         Ok(Box::new(source::SqliteSource {
             connection: Connection::open(&self.0, IfMissing::Fail)?,
             identity: self.url(),
+            schema: None,
         }))
     }
 

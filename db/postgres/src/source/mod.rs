@@ -41,7 +41,7 @@ impl Source for PostgresSource {
     fn estimate_rows(&mut self, table: &TableName) -> Result<u64> {
         let oid = catalog::find(&mut self.connection, table)?;
         let sql = "SELECT coalesce(sum(greatest(reltuples, pg_stat_get_live_tuples(oid))), 0)::bigint FROM pg_class
-                   WHERE relkind = 'r' AND oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))";
+                   WHERE relkind = 'r' AND oid = ANY (ARRAY(SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)))";
         let [rows] = self.connection.query_one(sql, &[&oid])?;
         number(&rows)
     }

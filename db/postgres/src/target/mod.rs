@@ -72,7 +72,7 @@ impl PostgresTarget {
 /// The triggers of a table and its partitions that fire in this session. Foreign keys work by triggers.
 const FIRING: &str = "
     pg_trigger t LEFT JOIN pg_constraint k ON k.oid = tgconstraint AND contype = 'f'
-    WHERE tgrelid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid))
+    WHERE tgrelid = ANY (ARRAY(SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)))
       AND tgenabled IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END::\"char\")";
 
 impl Target for PostgresTarget {

@@ -19,6 +19,7 @@ use trail::{LastCommit, TableDef, TableName};
 
 use crate::catalog;
 use crate::connection::Connection;
+use crate::schema::Schema;
 use ledger::Ledger;
 pub use triggers::TRIGGER_PATTERN;
 
@@ -28,15 +29,17 @@ const MAX_COLUMNS: usize = 998;
 pub struct SqliteSource {
     pub connection: Connection,
     pub identity: String,
+    pub schema: Option<(i64, Schema)>,
 }
 
 impl SqliteSource {
-    /// The name and statement of each index that is no constraint's.
-    fn indexes(&self, table: &str) -> Result<Vec<(String, String)>> {
-        self.connection.rows(
-            "SELECT name, sql FROM sqlite_schema WHERE type = 'index' AND tbl_name = ?1 AND sql IS NOT NULL",
-            [table],
-        )
+    /// As it is now. It is read again only if it has changed.
+    fn schema(&mut self) -> Result<&Schema> {
+        let version = self.connection.schema_version()?;
+        let known = self.schema.take().filter(|(of, _)| *of == version);
+        let known =
+            known.map_or_else(|| Schema::read(&self.connection).map(|schema| (version, schema)), Ok)?;
+        Ok(&self.schema.insert(known).1)
     }
 }
 
@@ -59,20 +62,18 @@ impl Source for SqliteSource {
     }
 
     fn native_script(&mut self, tables: &[TableName]) -> Result<Script> {
-        let mut script = Script::default();
+        let (mut script, schema) = (Script::default(), self.schema()?);
         for table in tables {
+            let statements = |kind| schema.of(&table.table, kind).map(|entry| entry.sql.clone()).collect();
             script.tables.push(TableScript {
-                create: self.connection.column(
-                    "SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ?1",
-                    [&table.table],
-                )?,
-                after_load: self.indexes(&table.table)?.into_iter().map(|(_, sql)| sql).collect(),
+                create: statements("table"),
+                after_load: statements("index"),
                 foreign_keys: Vec::new(),
             });
             script.left_out.extend(
-                catalog::triggers(&self.connection, &table.table)?
-                    .into_iter()
-                    .map(|trigger| format!("{table}: {trigger}")),
+                schema
+                    .of(&table.table, "trigger")
+                    .map(|trigger| format!("{table}: trigger {}", trigger.name)),
             );
         }
         Ok(script)
@@ -82,10 +83,19 @@ impl Source for SqliteSource {
         let (def, mut lacks) = portable::survey(&self.connection, &table.table)?;
         let sql = "SELECT iif(hidden, 'generated column ', 'the default of ') || name FROM pragma_table_xinfo(?1) WHERE hidden OR dflt_value IS NOT NULL
                    UNION ALL SELECT iif(origin = 'c', 'index ' || name, 'a unique constraint') FROM pragma_index_list(?1) WHERE origin <> 'pk'
-                   UNION ALL SELECT DISTINCT 'its foreign key to ' || \"table\" FROM pragma_foreign_key_list(?1)
-                   UNION ALL SELECT 'any checks' FROM sqlite_schema WHERE name = ?1 AND sql LIKE '%check%(%'";
+                   UNION ALL SELECT DISTINCT 'its foreign key to ' || \"table\" FROM pragma_foreign_key_list(?1)";
         lacks.extend(self.connection.column::<String>(sql, [&table.table])?);
-        lacks.extend(catalog::triggers(&self.connection, &table.table)?);
+        let schema = self.schema()?;
+        let has_checks = |sql: &str| {
+            sql.to_ascii_lowercase().split_once("check").is_some_and(|(_, rest)| rest.contains('('))
+        };
+        lacks.extend(
+            schema
+                .of(&table.table, "table")
+                .filter(|entry| has_checks(&entry.sql))
+                .map(|_| "any checks".into()),
+        );
+        lacks.extend(schema.of(&table.table, "trigger").map(|trigger| format!("trigger {}", trigger.name)));
         Ok((def, lacks))
     }
 

@@ -211,8 +211,16 @@ impl Target for SqliteTarget {
         self.connection.0.execute(sql, []).classed().map(drop)
     }
 
+    /// SQLite then reads every table's statistics again, and those of a small table only mislead once it grows.
     fn analyze(&mut self, table: &TableName) -> Result {
-        self.connection.run(&format!("PRAGMA analysis_limit = 1000; ANALYZE {}", qualified(table)))
+        let table = qualified(table);
+        match self
+            .connection
+            .value(&format!("SELECT EXISTS (SELECT 1 FROM {table} LIMIT 1 OFFSET 999)"), [])?
+        {
+            true => self.connection.run(&format!("PRAGMA analysis_limit = 1000; ANALYZE {table}")),
+            false => Ok(()),
+        }
     }
 
     fn state_table(&self) -> &TableName {
