@@ -74,6 +74,10 @@ impl<'a> Batcher<'a> {
                 if let Some(absence) =
                     absence.filter(|absence| is_due && absence.value.stage == Stage::Waiting)
                 {
+                    // A snapshot from before its suspension would be applied, suspended and applied for ever.
+                    if *position <= absence.value.through {
+                        return Err(trail::Malformed.into());
+                    }
                     self.copies.since.get_or_insert_with(Instant::now);
                     self.copies.tables.push(table);
                     self.copies.waiting.push(Job { absence, notice: Arc::clone(&notice), end: at });

@@ -45,6 +45,20 @@ fn fuzz<T>(test: &str, usual: u64, set_up: impl FnOnce(&Path) -> T, prepare: imp
     // Cases sync files, which only memory makes quick.
     let directory = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
     let (_kept, errors) = (set_up(directory.path()), directory.path().join("errors"));
+    // What a real server gives differs from run to run, so a failure keeps it.
+    let input = directory.path().join("input");
+    if let Some(kept) = std::env::var_os("INPUT") {
+        fs::copy(kept, &input).unwrap();
+    }
+    let again = |seed: &str| match fs::read(&input) {
+        Ok(bytes) => {
+            let kept = tempfile::NamedTempFile::new().unwrap().keep().unwrap().1;
+            fs::write(&kept, bytes)
+                .map(|()| format!("SEED={seed} INPUT={} repeats it", kept.display()))
+                .unwrap()
+        }
+        Err(_) => format!("SEED={seed} repeats it"),
+    };
     let mut command = Command::new("prlimit");
     command.arg(MEMORY_LIMIT).arg(std::env::current_exe().unwrap());
     command.args(["--exact", "--nocapture", &format!("faults::fuzz::{test}")]);
@@ -59,11 +73,11 @@ fn fuzz<T>(test: &str, usual: u64, set_up: impl FnOnce(&Path) -> T, prepare: imp
             last = (progress(), Instant::now());
         } else if last.1.elapsed() > CASE_PATIENCE {
             child.kill().unwrap();
-            panic!("a case hangs; SEED={} repeats it", last.0);
+            panic!("a case hangs; {}", again(&last.0));
         }
     }
     let (status, errors) = (child.wait().unwrap(), fs::read_to_string(errors).unwrap());
-    assert!(status.success(), "{errors}\n{status}; SEED={} repeats it", progress());
+    assert!(status.success(), "{errors}\n{status}; {}", again(&progress()));
     let (accepted, cases) =
         (progress().strip_suffix(" accepted").unwrap().parse::<u64>().unwrap(), seeds.end - seeds.start);
     println!("{test}: {cases} cases, {accepted} accepted");

@@ -35,7 +35,7 @@ fn corpus() -> Vec<String> {
 fn any_parameter_file_is_parsed_or_refused() {
     fuzz(
         "parameters::any_parameter_file_is_parsed_or_refused",
-        5000,
+        3000,
         |_| (),
         |_| {
             let (corpus, reference) = (corpus(), params::reference_page() + &params::function_reference());

@@ -70,7 +70,7 @@ fn record(directory: &Path, before: &str, session: Session) {
         Postgres::new(&(relay.reroute(&source.url) + "?sslmode=disable"), None, Some(PASSWORD)).unwrap();
     let tape =
         relay.record(|| session(&database, &|| drop(source.sql(&[INSERTS, CHANGES].concat()))).unwrap());
-    fs::write(directory.join("tape"), serde_json::to_vec(&tape).unwrap()).unwrap();
+    fs::write(directory.join("input"), serde_json::to_vec(&tape).unwrap()).unwrap();
 }
 
 /// Less the exchange of the password, which cannot be played again.
@@ -89,7 +89,7 @@ fn spelled(messages: &[Message]) -> Vec<u8> {
 
 /// The server says all that it has to at once, whatever it is asked, and then hangs up.
 fn play(directory: PathBuf, session: Session) -> Case {
-    let tape: Vec<Vec<u8>> = serde_json::from_slice(&fs::read(directory.join("tape")).unwrap()).unwrap();
+    let tape: Vec<Vec<u8>> = serde_json::from_slice(&fs::read(directory.join("input")).unwrap()).unwrap();
     let tape: Vec<_> = tape.iter().map(|bytes| messages(bytes)).collect();
     let (listener, replies) =
         (UnixListener::bind(directory.join(".s.PGSQL.1")).unwrap(), Arc::<Mutex<Vec<Vec<u8>>>>::default());

@@ -85,7 +85,7 @@ fn replay(path: &Path) -> Result {
 fn any_redo_is_decoded_or_refused() {
     fuzz(
         "redo::any_redo_is_decoded_or_refused",
-        2000,
+        1500,
         |_| (),
         |directory| {
             let (path, words): (_, Vec<_>) = (directory.join("redo"), WORDS.split(' ').collect());

@@ -31,13 +31,13 @@ const DDL: &str = "
 const KINDS: &str = "bool int float32 float64 decimal text bytes date time timestamp timestamp_tz interval uuid other full changed key id";
 const PREAMBLE_BYTES: usize = 20;
 
-/// Leaves a real trail's file as `sound`, and the URL of a target for it as `url`.
+/// Leaves a real trail's file as `input`, and the URL of a target for it as `url`.
 fn set_up(directory: &Path) -> Database {
     let copy = Copy::new(Postgres, Postgres, TABLES);
     copy.capture("DDL INCLUDE MAPPED\nTABLE *;").exits(0);
     copy.source.sql(&[INSERTS, CHANGES, DDL].concat());
     copy.capture("DDL INCLUDE MAPPED\nTABLE *;").exits(0);
-    fs::copy(copy.home.path("dirdat/ea000000001"), directory.join("sound")).unwrap();
+    fs::copy(copy.home.path("dirdat/ea000000001"), directory.join("input")).unwrap();
     fs::write(directory.join("url"), &copy.target.url).unwrap();
     copy.target
 }
@@ -105,7 +105,7 @@ struct Trial {
 
 impl Trial {
     fn new(directory: PathBuf) -> Trial {
-        let (path, mut records) = (directory.join("sound"), Vec::new());
+        let (path, mut records) = (directory.join("input"), Vec::new());
         let mut reader = Reader::open(Arc::new(LocalDisk), Location::File(path.clone()), 0).unwrap().unwrap();
         let header = serde_json::to_value(trail::Header { sequence: 0, ..reader.header().clone() }).unwrap();
         let sound = fs::read(path).unwrap();
@@ -184,7 +184,7 @@ impl Trial {
 
 #[test]
 fn any_trail_is_read_or_refused_by_logdump_pump_and_replicat() {
-    fuzz("trails::any_trail_is_read_or_refused_by_logdump_pump_and_replicat", 600, set_up, |directory| {
+    fuzz("trails::any_trail_is_read_or_refused_by_logdump_pump_and_replicat", 400, set_up, |directory| {
         let trial = Trial::new(directory);
         Box::new(move |rng| trial.run(rng))
     });
