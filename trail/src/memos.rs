@@ -32,11 +32,15 @@ impl Memos {
     }
 
     pub fn settled(&self) -> Vec<String> {
-        self.settled.values().cloned().collect()
+        self.settled.values().filter(|text| !text.is_empty()).cloned().collect()
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        let settled = self.settled.iter().map(|(&table, text)| (table, Position::NONE, text));
+        let settled = self
+            .settled
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(&table, text)| (table, Position::NONE, text));
         let pending = self.pending.iter().map(|(table, position, text)| (*table, *position, text));
         settled.chain(pending).map(|(table, position, text)| Record::Memo { table, position, text })
     }

@@ -111,7 +111,7 @@ pub enum Record<'a> {
     },
     Notice(Arc<Notice>),
     /// What an extract knows of a table, for its own next start. It counts once a transaction at `position` or
-    /// later has committed.
+    /// later has committed. An empty one takes back the last.
     Memo {
         table: TableId,
         position: Position,

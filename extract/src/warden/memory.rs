@@ -103,6 +103,8 @@ fn renumbered(old: &TableDef, new: &TableDef) -> TableDef {
 pub struct Memory {
     entries: BTreeMap<TableId, Entry>,
     awaited: BTreeSet<TableId>,
+    /// Of the tables that are gone, only the last to have had each name is kept, and only until another takes it.
+    gone: BTreeMap<TableName, TableId>,
     /// The tables whose latest entry the trail lacks.
     unwritten: BTreeSet<TableId>,
     notices: Vec<Arc<Notice>>,
@@ -111,9 +113,11 @@ pub struct Memory {
 impl Memory {
     pub fn recall(memos: &[String]) -> Result<Memory> {
         let mut memory = Memory::default();
-        for memo in memos {
-            memory.set(serde_json::from_str(memo).map_err(|_| trail::Malformed)?);
-        }
+        let entries = memos.iter().map(|memo| serde_json::from_str(memo).map_err(|_| trail::Malformed));
+        let mut entries = entries.collect::<Result<Vec<Entry>, _>>()?;
+        // A table that is followed may still be known by a name that one which is gone had after it.
+        entries.sort_by_key(|entry| entry.standing == Standing::Gone);
+        entries.into_iter().for_each(|entry| memory.set(entry));
         memory.unwritten.clear();
         Ok(memory)
     }
@@ -152,12 +156,20 @@ impl Memory {
             Standing::Awaited { .. } => self.awaited.insert(table),
             _ => self.awaited.remove(&table),
         };
+        if let Some(old) = self.entries.remove(&table).filter(|old| old.standing == Standing::Gone) {
+            self.gone.remove(old.name());
+        }
+        if let Some(earlier) = self.gone.remove(entry.name()) {
+            self.entries.remove(&earlier);
+            self.unwritten.insert(earlier);
+        }
+        self.gone.extend((entry.standing == Standing::Gone).then(|| (entry.name().clone(), table)));
         self.unwritten.insert(table);
         self.entries.insert(table, entry);
     }
 
     pub fn set_standing(&mut self, table: TableId, standing: Standing) {
-        if let Some(entry) = self.entries.remove(&table) {
+        if let Some(entry) = self.entries.get(&table).cloned() {
             self.set(Entry { standing, ..entry });
         }
     }
@@ -186,7 +198,8 @@ impl Memory {
     }
 
     pub fn write_memos(&mut self, position: Position, sink: RecordSink<'_>) -> Result {
-        let memo = |table| sink(&Record::Memo { table, position, text: &self.entries[&table].memo() });
+        let text = |table| self.entries.get(&table).map(Entry::memo).unwrap_or_default();
+        let memo = |table| sink(&Record::Memo { table, position, text: &text(table) });
         std::mem::take(&mut self.unwritten).into_iter().try_for_each(memo)
     }
 }

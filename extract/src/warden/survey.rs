@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use db::sql::joined;
 use db::{CaptureSpec, Class, Finding, Level, Result, Source, Tracker};
-use trail::{Cause, Event, TableName};
+use trail::{Cause, Event, TableId, TableName};
 
 use super::Warden;
 use super::copying::Copying;
@@ -117,6 +117,9 @@ impl Warden {
                 false => self.refuse(name, "it can join only when the extract starts", None),
             }
         }
+        for table in self.memory.awaited() - &profiles.iter().map(|profile| profile.def.id).collect() {
+            self.give_up(&mut *source, table)?;
+        }
         for profile in profiles {
             let table = profile.def.id;
             let entry = match (self.memory.get(table), namesakes.get(&profile.def.name)) {
@@ -140,10 +143,26 @@ impl Warden {
             self.memory.tell(table, Event::Suspended { cause });
             to_copy.push(profile);
         }
-        let lost = self.memory.awaited() - &to_copy.iter().map(|profile| profile.def.id).collect();
-        lost.into_iter().for_each(|table| self.part_with(table, None));
         let spool = tracker.waits_for_snapshots()?.then(|| self.home.resolve("dirtmp"));
         self.copying = (!to_copy.is_empty()).then(|| Copying::new(self.database.clone(), to_copy, spool));
+        Ok(())
+    }
+
+    /// For an awaited table that cannot be copied. If it is still there, its copy would fall behind for good.
+    fn give_up(&mut self, source: &mut dyn Source, table: TableId) -> Result {
+        let name = self
+            .memory
+            .get(table)
+            .map(|entry| entry.name().clone())
+            .filter(|name| self.refused.contains_key(name));
+        match name {
+            Some(name) if source.describe(&name).is_ok_and(|def| def.id == table) => {
+                let failures = self.failures(source, std::slice::from_ref(&name))?;
+                Finding::refuse(&format!("{name} must be copied, and the source is not ready"), &failures)?;
+                self.refused.remove(&name);
+            }
+            _ => self.part_with(table, None),
+        }
         Ok(())
     }
 

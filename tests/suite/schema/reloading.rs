@@ -1,6 +1,9 @@
 //! `trailgate reload`.
 
 use std::process::Stdio;
+use std::sync::Arc;
+
+use trail::{LocalDisk, Location, Reader, Record, Writer};
 
 use super::assert_alike;
 use crate::harness::Engine::{Postgres, Sqlite};
@@ -16,6 +19,9 @@ const ROWS: &str =
 fn a_table_is_reloaded_exactly_while_it_is_written_in_every_pairing() {
     for (from, to) in PAIRINGS {
         let copy = Copy::new(from, to, ROWS);
+        if (from, to) == (Sqlite, Sqlite) {
+            copy.source.sql("PRAGMA journal_mode = WAL");
+        }
         let mut running = copy.start("replicate", &[]);
         running.wait_for("Streaming");
         copy.target.sql(
@@ -81,4 +87,66 @@ fn a_reload_gets_a_stopped_copy_past_the_change_that_stopped_it() {
         copy.sync();
         assert_alike(&copy, "t");
     }
+}
+
+#[test]
+fn a_table_that_must_be_copied_and_cannot_be_stops_the_copy() {
+    let copy = Copy::new(
+        Postgres,
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)",
+    );
+    let mut running = copy.start("replicate", &[]);
+    running.wait_for("Streaming");
+    copy.source.sql("ALTER TABLE t DROP CONSTRAINT t_pkey, ALTER v TYPE bigint USING 2");
+    running
+        .finish()
+        .exits(2)
+        .says("public.t must be copied, and the source is not ready")
+        .says("REPLICA IDENTITY FULL");
+    copy.sync();
+}
+
+/// As a pump leaves a trail when it is killed inside each transaction once.
+#[test]
+fn notices_and_snapshot_rows_count_once_though_their_transactions_are_abandoned_and_sent_again() {
+    let (copy, extract) =
+        (Copy::new(Postgres, Postgres, "CREATE TABLE first (id int PRIMARY KEY)"), "DDL\nTABLE public.*;");
+    copy.capture(extract).exits(0);
+    for statements in [
+        "CREATE TABLE t (a int, b int, c int); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 2, 3), (1, 2, 3)",
+        "BEGIN; ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b; INSERT INTO t VALUES (4, 5, 6); COMMIT",
+        "ALTER TABLE t ALTER c TYPE bigint USING c + 1; INSERT INTO t VALUES (7, 8, 9)",
+        "INSERT INTO t VALUES (0, 0, 0)",
+    ] {
+        copy.source.sql(statements);
+        copy.capture(extract).exits(0);
+    }
+    let (trail, disk) = (copy.home.path("dirdat/ea"), Arc::new(LocalDisk));
+    let mut reader = Reader::open(disk.clone(), Location::Trail(trail), 0).unwrap().unwrap();
+    let mut writer =
+        Writer::open_trail(disk, &copy.home.path("dirdat/pa"), &reader.header().source, u64::MAX).unwrap();
+    let mut open = Vec::new();
+    while let Some((record, _)) = reader.read().unwrap() {
+        match record {
+            Record::Rollback => continue,
+            Record::Commit { .. } => {
+                writer.write(&Record::Rollback).unwrap();
+                let mut again = open.as_slice();
+                while !again.is_empty() {
+                    writer.write(&Record::decode(&mut again).unwrap()).unwrap();
+                }
+                open.clear();
+            }
+            _ => record.encode(&mut open),
+        }
+        writer.write(&record).unwrap();
+    }
+    writer.sync().unwrap();
+    let replicat = format!(
+        "REPLICAT ra\nTARGETDB '{}'\nEXTTRAIL dirdat/pa\nEND RUNTIME\nMAP public.t, TARGET public.t;\nDDL",
+        copy.target.url
+    );
+    copy.home.run("replicat", &replicat).exits(0);
+    assert_alike(&copy, "t");
 }
