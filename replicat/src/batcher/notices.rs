@@ -74,6 +74,10 @@ impl<'a> Batcher<'a> {
                 if let Some(absence) =
                     absence.filter(|absence| is_due && absence.value.stage == Stage::Waiting)
                 {
+                    // A snapshot from before its suspension would be applied, suspended and applied for ever.
+                    if *position <= absence.value.through {
+                        return Err(trail::Malformed.into());
+                    }
                     self.copies.since.get_or_insert_with(Instant::now);
                     self.copies.tables.push(table);
                     self.copies.waiting.push(Job { absence, notice: Arc::clone(&notice), end: at });
@@ -86,6 +90,19 @@ impl<'a> Batcher<'a> {
             Event::Dropped { .. } => fitter.drop_table()?,
         }
         Ok(())
+    }
+
+    /// For a run that must end, at a trail that breaks off inside a transaction. Gives that up, and returns
+    /// whether there were snapshots before it to apply.
+    pub(super) fn finish_copies<'s>(&mut self, copier: &mut Copier<'s, 'a>) -> Result<bool> {
+        let broken = self.outbox.open.map(|open| open.place);
+        self.copies.waiting.retain(|job| Some(job.end.place) != broken);
+        self.outbox.roll_back()?;
+        if copier.thread.is_none() && self.copies.waiting.is_empty() {
+            return Ok(false);
+        }
+        self.tend_copies(copier, true)?;
+        copier.join().map(|()| true)
     }
 
     /// Call it between transactions. Returns whether snapshots have been applied, so that the pass must end.
