@@ -58,7 +58,13 @@ impl Findings {
     ) -> Result {
         let is_same = match (job.source.instance()?, job.target.instance()?) {
             (None, None) => source.identity()? == target.identity()?,
-            (one, other) => one == other,
+            // What follows a `#` is one database of a MySQL server, from which the others can be reached too.
+            (one, other) => {
+                let [server, other_server] =
+                    [&one, &other].map(|own| Some(own.as_ref()?.rsplit_once('#')?.0));
+                let is_own_copy = pairs.iter().any(|pair| pair.source == pair.target);
+                one == other || (server.is_some() && server == other_server && is_own_copy)
+            }
         };
         if is_same {
             return Err(Error::fatal("the source and the target are the same database")

@@ -29,7 +29,8 @@ pub fn connect(login: &Login, home: &Home) -> Result<Arc<dyn Database>> {
         match Vault::open(home)?.connections.remove(&login.database.to_lowercase()) {
             Some(url) => login.database = url,
             None if login.route.host.is_some() || login.route.port.is_some() => {
-                return only_for_oracle(&login).and_then(|()| Ok(Arc::new(db_mysql::MySql::of(&login)?) as _));
+                return only_for_oracle(&login)
+                    .and_then(|()| Ok(Arc::new(db_mysql::MySql::of(&login)?) as _));
             }
             None if login.route.is_data_source => {
                 return only_for_oracle(&login).and_then(|()| db_odbc::open_dsn(&login));

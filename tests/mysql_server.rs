@@ -28,7 +28,9 @@ pub fn client(url: &str) -> Command {
     let mut client = Command::new("mariadb");
     let options = "--no-defaults --protocol=tcp --default-character-set=utf8mb4 --max-allowed-packet=1G --local-infile -BNrn";
     client.args(options.split(' ')).args(["-h", host, "-P", port, "-u", user, "-D", database]);
-    client.arg("--init-command=SET time_zone = '+00:00', sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES'");
+    client.arg(
+        "--init-command=SET time_zone = '+00:00', sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES'",
+    );
     client.env("MYSQL_PWD", password);
     client
 }
@@ -53,15 +55,19 @@ impl MySqlServer {
         let openssl = "req -x509 -nodes -newkey rsa:2048 -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout server.key -out server.crt";
         output(Command::new("openssl").args(openssl.split(' ')).current_dir(&directory), "");
         // `read` returns when our end of the pipe closes.
-        let keep = r#"trap '' INT TERM; read -r _; [ ! -f "$0/pid" ] || kill -9 "$(cat "$0/pid")"; sleep 0.2; rm -rf "$0""#;
+        let keep = r#"trap '' INT TERM; read -r _; [ ! -f "$0/process" ] || kill -9 "$(cat "$0/process")"; sleep 0.2; rm -rf "$0""#;
         let mut keeper = Command::new("sh");
-        keeper.args(["-c", keep]).arg(&directory).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        keeper
+            .args(["-c", keep])
+            .arg(&directory)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let server = MySqlServer { port, keeper: keeper.spawn().unwrap(), directory };
         let mut install = Command::new(mysqld().unwrap_or("mariadb-install-db".into()));
         let option = if mysqld().is_some() { "--initialize-insecure" } else { "--skip-test-db" };
         output(install.args([&server.defaults(), option, "--skip-log-bin"]), "");
-        server.launch(&mut server.command());
-        wait_until("the server is up", Duration::from_millis(50), || server.is_up());
+        wait_until("the server is up", Duration::from_millis(50), || server.revive());
         server
     }
 
@@ -69,17 +75,25 @@ impl MySqlServer {
         format!("--defaults-file={}/my.cnf", self.directory.display())
     }
 
-    /// What starts the server, and returns at once.
-    pub fn command(&self) -> Command {
-        let (mut shell, path) = (Command::new("sh"), self.directory.display());
-        shell.args(["-c", r#""$@" & echo $! >"$0/pid""#]).arg(&self.directory);
-        shell.arg(mysqld().unwrap_or("/usr/sbin/mariadbd".into())).arg(self.defaults());
-        shell.args([format!("--init-file={path}/init.sql"), format!("--ssl-cert={path}/server.crt"), format!("--ssl-key={path}/server.key")]);
-        shell
+    /// `None` unless it is running.
+    pub fn process_id(&self) -> Option<u64> {
+        let id = fs::read_to_string(self.directory.join("process")).ok()?.trim().parse().ok()?;
+        fs::read_to_string(format!("/proc/{id}/stat"))
+            .ok()
+            .filter(|state| !state.contains(") Z "))
+            .map(|_| id)
     }
 
-    pub fn launch(&self, command: &mut Command) {
-        assert!(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success());
+    /// Starts it unless it is running. Returns whether it takes connections.
+    pub fn revive(&self) -> bool {
+        if self.process_id().is_none() {
+            let (mut shell, path) = (Command::new("sh"), self.directory.display());
+            shell.args(["-c", r#""$@" >/dev/null 2>&1 & echo $! >"$0/process""#]).arg(&self.directory);
+            shell.arg(mysqld().unwrap_or("/usr/sbin/mariadbd".into())).arg(self.defaults());
+            let files = [("init-file", "init.sql"), ("ssl-cert", "server.crt"), ("ssl-key", "server.key")];
+            output(shell.args(files.map(|(option, file)| format!("--{option}={path}/{file}"))), "");
+        }
+        self.is_up()
     }
 
     pub fn is_up(&self) -> bool {

@@ -233,7 +233,7 @@ impl Tokens<'_> {
         let loader = self.loader;
         let text = |text: &str| script.map_or_else(|| loader.quoted(text), |script| script.word(text));
         let code = |code: &str| {
-            if script.is_some() || loader == Loader::Sqlite { text(code) } else { Ok(code.to_owned()) }
+            if script.is_some() || loader.is_awk() { text(code) } else { Ok(code.to_owned()) }
         };
         match (token, script) {
             ("table", _) => Ok(self.stem.to_owned()),

@@ -13,6 +13,7 @@ pub enum Loader {
     Sqlldr,
     Bcp,
     Db2,
+    MySql,
     Psql,
     Sqlite,
 }
@@ -23,9 +24,10 @@ impl Loader {
             "sqlldr" => Loader::Sqlldr,
             "bcp" => Loader::Bcp,
             "db2" => Loader::Db2,
+            "mysql" => Loader::MySql,
             "psql" => Loader::Psql,
             "sqlite3" => Loader::Sqlite,
-            _ => return Err(Error::fatal("expected sqlldr, bcp, db2, psql or sqlite3")),
+            _ => return Err(Error::fatal("expected sqlldr, bcp, db2, mysql, psql or sqlite3")),
         })
     }
 
@@ -33,9 +35,15 @@ impl Loader {
         if self == Loader::Bcp { Format::Bcp } else { Format::SqlLoader }
     }
 
+    /// Whether its control file is an awk program, in which SQL stands inside strings.
+    pub fn is_awk(self) -> bool {
+        matches!(self, Loader::MySql | Loader::Sqlite)
+    }
+
     /// The only engine that it can load, where Trailgate would know.
     pub fn engine(self) -> Option<&'static str> {
         match self {
+            Loader::MySql => Some("MySQL"),
             Loader::Psql => Some("PostgreSQL"),
             Loader::Sqlite => Some("SQLite"),
             _ => None,
@@ -61,14 +69,14 @@ impl Loader {
             Loader::Db2 => {
                 Ok(format!("{}.{}", upper_name(&table.name.schema), upper_name(&table.name.table)))
             }
-            Loader::Psql | Loader::Sqlite => Ok(qualified(&table.name)),
+            Loader::MySql | Loader::Psql | Loader::Sqlite => Ok(qualified(&table.name)),
         }
     }
 
     /// Text as it stands between the quotes that a control file puts round it.
     pub fn quoted(self, text: &str) -> Result<String> {
         match self {
-            Loader::Sqlite => Ok(text.replace('\\', "\\\\").replace('"', "\\\"")),
+            _ if self.is_awk() => Ok(text.replace('\\', "\\\\").replace('"', "\\\"")),
             _ if text.contains(['\'', '"', '\\']) && self != Loader::Psql => {
                 Err(Error::fatal(format!("a control file cannot hold {text}")).with_hint("rename it"))
             }
@@ -102,6 +110,9 @@ impl Loader {
                 ))),
                 None => Ok(list(1..=columns.len())),
             },
+            Loader::MySql => {
+                Ok(joined(columns.iter().map(|column| mysql_field(column)).collect::<Result<Vec<_>>>()?, " "))
+            }
             Loader::Psql => Ok(self.columns(columns)),
             Loader::Sqlite => Ok(joined(columns.iter().map(|column| affinity(column)), " ")),
         }
@@ -153,6 +164,25 @@ fn bcp_fields(table: &TableDef, columns: &[&Column]) -> String {
         format!("{field:<4} SQLCHAR 0 0 {terminator:10} {number:<4} {name} \"\"")
     };
     joined([columns.len().to_string()].into_iter().chain((1..).zip(columns).map(line)), "\n")
+}
+
+/// How a value is written, with `!` where the server would make one up for NULL.
+fn mysql_field(column: &Column) -> Result<String> {
+    let respelling = ["enum(", "set(", "year", "binary(", "float(", "double("];
+    if respelling.iter().any(|start| column.native.starts_with(start)) {
+        return Err(Error::fatal(format!(
+            "{} is {}, which can change a value without a word",
+            column.name, column.native
+        ))
+        .with_hint("load it with replicat"));
+    }
+    let kind = match column.data_type {
+        DataType::Bytes => "bytes",
+        DataType::Int { .. } => "integer",
+        DataType::TimestampTz { .. } => "instant",
+        _ => "text",
+    };
+    Ok(format!("{kind}{}", if column.nullable { "" } else { "!" }))
 }
 
 fn affinity(column: &Column) -> &'static str {

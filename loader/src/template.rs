@@ -8,10 +8,11 @@ use home::Home;
 use crate::loaders::Loader;
 
 /// Each is used unless the home has a file of its name.
-pub const TEMPLATES: [(&str, &str); 5] = [
+pub const TEMPLATES: [(&str, &str); 6] = [
     ("sqlldr.tpl", include_str!("../templates/sqlldr.tpl")),
     ("bcpfmt.tpl", include_str!("../templates/bcpfmt.tpl")),
     ("db2cntl.tpl", include_str!("../templates/db2cntl.tpl")),
+    ("mysql.tpl", include_str!("../templates/mysql.tpl")),
     ("pgcopy.tpl", include_str!("../templates/pgcopy.tpl")),
     ("sqlite.tpl", include_str!("../templates/sqlite.tpl")),
 ];

@@ -12,6 +12,7 @@ const AT_ONCE: [&str; 2] = ["--quiet-for", "0"];
 
 fn numbered(engine: Engine) -> &'static str {
     match engine {
+        Engine::MySql => unreachable!("its cut-over has tests of its own"),
         Postgres => "CREATE TABLE t (id serial PRIMARY KEY, v text);",
         Sqlite => "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, v TEXT);",
     }

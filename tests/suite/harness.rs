@@ -33,13 +33,14 @@ pub const MYSQL_SETTINGS: &str = "default-time-zone = '+05:45'\nsql-mode = 'NO_B
     max-connections = 500\nloose-innodb-native-foreign-keys = ON\nlog-bin-trust-function-creators\nlocal-infile";
 
 /// An administrator's URL for the server that tests share: `TRAILGATE_TEST_MYSQL_URL`, or else one of their own.
-pub static MYSQL: LazyLock<(String, Option<MySqlServer>)> = LazyLock::new(|| match std::env::var("TRAILGATE_TEST_MYSQL_URL") {
-    Ok(url) => (url, None),
-    Err(_) => {
-        let server = MySqlServer::start(MYSQL_SETTINGS);
-        (server.url("admin", "mysql"), Some(server))
-    }
-});
+pub static MYSQL: LazyLock<(String, Option<MySqlServer>)> =
+    LazyLock::new(|| match std::env::var("TRAILGATE_TEST_MYSQL_URL") {
+        Ok(url) => (url, None),
+        Err(_) => {
+            let server = MySqlServer::start(MYSQL_SETTINGS);
+            (server.url("admin", "mysql"), Some(server))
+        }
+    });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -113,7 +114,12 @@ impl Database {
     pub fn sql(&self, statements: &str) -> String {
         match self.engine {
             Engine::MySql => {
-                let shown = |line: &str| db::sql::joined(line.split('\t').map(|value| if value == "NULL" { "∅" } else { value }), "|");
+                let shown = |line: &str| {
+                    db::sql::joined(
+                        line.split('\t').map(|value| if value == "NULL" { "∅" } else { value }),
+                        "|",
+                    )
+                };
                 db::sql::joined(output(&mut client(&self.url), statements).split('\n').map(shown), "\n")
             }
             Engine::Postgres => output(psql(&self.url).args(["-P", "null=∅"]), statements),

@@ -101,6 +101,23 @@ fn psql_loads_awkward_text_exactly_and_all_or_nothing() {
 }
 
 #[test]
+fn mysqls_client_loads_awkward_text_exactly_and_all_or_nothing() {
+    let extras = "ALTER TABLE t ADD bytes bytea DEFAULT '\\x00275c', ADD seen timestamptz DEFAULT '1969-12-31 23:00+05'";
+    let mut copy =
+        Copy::new(Postgres, crate::harness::Engine::MySql, &format!("{}; {extras}", table_of(&TEXTS).1));
+    copy.sync();
+    copy.target.sql("DELETE FROM t; ALTER TABLE t ADD CONSTRAINT few CHECK (id < 13)");
+    extract(&copy, "SQLLOADER", "t").exits(0);
+    copy.target.url = copy.target.url.replace('@', &format!(":{PASSWORD}@"));
+    generate(&copy, "mysql.tpl", &format!("MAP public.t, TARGET {}.t;", copy.target.name)).exits(0);
+    copy.home.script("T.run").exits(1).says("few");
+    assert_eq!(copy.target.sql("ALTER TABLE t DROP CONSTRAINT few; SELECT count(*) FROM t"), "0");
+    copy.home.script("T.run").exits(0).says("Loaded 14 rows");
+    copy.run("verify", &[]).exits(0);
+    copy.home.script("T.run").exits(1).says("already holds rows");
+}
+
+#[test]
 fn psql_loads_every_postgresql_type_and_several_tables_get_a_file_each() {
     let script = include_str!("../scenarios/postgres_types.sql").split("-- replicate").next().unwrap();
     let (copy, tables) = (Copy::new(Postgres, Postgres, script), "neutral, other, mixed, keyless, odd_key");

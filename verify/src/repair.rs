@@ -122,7 +122,8 @@ impl Copy {
         checkpoints
             .retain(|stored| arrived.keys().chain(behind.keys()).any(|group| group.as_str() == stored.name));
         let is_overtaken = |stored: &Stored<Checkpoint>| {
-            stored.value.position > *position && arrived.keys().any(|group| group.as_str() == stored.name)
+            stored.value.position > position.last()
+                && arrived.keys().any(|group| group.as_str() == stored.name)
         };
         let loading = holder.read(|target| Loading::read(target, &self.streams))?;
         if checkpoints.iter().any(is_overtaken) {

@@ -14,12 +14,12 @@ use db::{Database, LetterCase, Result, Source, Steward, Target, TargetOptions};
 
 use crate::wire::{Config, Connection};
 
-pub struct MySql(Config);
+pub struct MySql(Config, source::Tick);
 
 impl MySql {
     /// A password that is not given comes from `MYSQL_PWD`.
     pub fn new(url: &str, user: Option<&str>, password: Option<&str>) -> Result<MySql> {
-        Config::new(url, user, password).map(MySql)
+        Config::new(url, user, password).map(|config| MySql(config, Default::default()))
     }
 
     /// As [`Self::new`], for a parameter file's login, whose database may be a bare name.
@@ -27,12 +27,14 @@ impl MySql {
         let is_url = params::is_url(&login.database);
         let url = match is_url {
             true => login.database.clone(),
-            false => db_link::url("mysql", "", ("", wire::DEFAULT_PORT), &login.database, &Default::default()),
+            false => {
+                db_link::url("mysql", "", ("", wire::DEFAULT_PORT), &login.database, &Default::default())
+            }
         };
         let mut config = Config::new(&url, login.user.as_deref(), login.password.as_deref())?;
         config.host = login.route.host.clone().unwrap_or(config.host);
         config.port = login.route.port.unwrap_or(config.port);
-        Ok(MySql(config))
+        Ok(MySql(config, Default::default()))
     }
 }
 
@@ -50,7 +52,8 @@ impl Database for MySql {
     }
 
     fn instance(&self) -> Result<Option<String>> {
-        let sql = "SELECT CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id, DATABASE())";
+        let sql =
+            "SELECT CONCAT_WS(' ', @@hostname, @@port, @@datadir, @@server_id, CONCAT('#', HEX(DATABASE())))";
         Connection::open(&self.0)?.query_one(sql).map(|[instance]| Some(instance))
     }
 
@@ -75,7 +78,7 @@ impl Database for MySql {
     }
 
     fn source(&self) -> Result<Box<dyn Source>> {
-        Ok(Box::new(source::MySqlSource(Connection::open(&self.0)?)))
+        Ok(Box::new(source::MySqlSource(Connection::open(&self.0)?, self.1.clone())))
     }
 
     fn target(&self, options: &TargetOptions) -> Result<Box<dyn Target>> {

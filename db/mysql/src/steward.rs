@@ -24,7 +24,9 @@ impl Steward for MySqlSteward {
             catalog::in_databases(&self.0, "DB")
         );
         let writers = self.0.query(&sql).map_err(|error| match code::is_denial(&error) {
-            true => error.with_hint("GRANT PROCESS ON *.* to this user, so that it can see open transactions"),
+            true => {
+                error.with_hint("GRANT PROCESS ON *.* to this user, so that it can see open transactions")
+            }
             false => error,
         })?;
         Ok(writers.into_iter().map(|[writer]| writer).collect())
@@ -43,7 +45,10 @@ impl Steward for MySqlSteward {
                 Some(&Kind::Int { bits, unsigned }) => (1 << (bits - u8::from(!unsigned))) - 1,
                 _ => i64::MAX.into(),
             };
-            let sql = format!("SELECT COALESCE(AUTO_INCREMENT, 1) FROM information_schema.TABLES WHERE {}", catalog::naming(name));
+            let sql = format!(
+                "SELECT COALESCE(AUTO_INCREMENT, 1) FROM information_schema.TABLES WHERE {}",
+                catalog::naming(name)
+            );
             let [next] = self.0.query_one(&sql)?;
             sequences.push(Sequence {
                 name: name.clone(),
@@ -78,7 +83,9 @@ impl Steward for MySqlSteward {
         let field = table.layout.stored().find(|field| field.name == feed.column && !field.nullable);
         Ok(field.filter(|field| may_count && matches!(field.kind, Kind::Int { .. })).map(|field| {
             let (table, name, native) = (qualified(&feed.table), identifier(&field.name), field.native());
-            format!("ALTER TABLE {table} MODIFY {name} {native} NOT NULL AUTO_INCREMENT, AUTO_INCREMENT = {next}")
+            format!(
+                "ALTER TABLE {table} MODIFY {name} {native} NOT NULL AUTO_INCREMENT, AUTO_INCREMENT = {next}"
+            )
         }))
     }
 

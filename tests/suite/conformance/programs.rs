@@ -66,8 +66,10 @@ pub fn an_extreme_value_arrives_exactly_or_stops_the_copy(subject: Subject) {
         .map(|(n, (kind, _))| format!("CREATE TABLE conform_{n} (id int PRIMARY KEY, extreme {kind})"));
     let rows =
         (0..).zip(values).map(|(n, (_, value))| format!("INSERT INTO conform_{n} VALUES (1, '{value}')"));
-    let holds_all =
-        !matches!(subject.kind, Kind::GenericOdbc | Kind::MySql | Kind::SqlServer | Kind::Oracle | Kind::OracleWire);
+    let holds_all = !matches!(
+        subject.kind,
+        Kind::GenericOdbc | Kind::MySql | Kind::SqlServer | Kind::Oracle | Kind::OracleWire
+    );
     let trial = subject.copy_of(&db::sql::joined(tables, "; "), &db::sql::joined(rows, "; "));
     for (number, (_, value)) in values.iter().enumerate() {
         let (table, name) = (format!("conform_{number}"), super::subject::unique_name());

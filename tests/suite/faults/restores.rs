@@ -180,6 +180,7 @@ fn a_restored_target_catches_up_from_the_trail_or_is_refused_if_that_is_purged()
         let duplicate = |from: &str, to: &str| {
             let name = &copy.target.name;
             match engine {
+                crate::harness::Engine::MySql => unreachable!("its restores have tests of their own"),
                 Sqlite => drop(
                     std::fs::copy(
                         format!("{}{from}", copy.target.path()),

@@ -3,7 +3,8 @@
 use crate::harness::Engine::{MySql, Postgres, Sqlite};
 use crate::harness::{Copy, Database};
 
-const TABLE: &str = "CREATE TABLE t (id int PRIMARY KEY, a varchar(5), z int); INSERT INTO t VALUES (1, 'one', 1)";
+const TABLE: &str =
+    "CREATE TABLE t (id int PRIMARY KEY, a varchar(5), z int); INSERT INTO t VALUES (1, 'one', 1)";
 
 fn rows(database: &Database, columns: &str) -> Vec<String> {
     database.rows(&format!("(SELECT {columns} FROM t) t"))
@@ -23,7 +24,12 @@ fn each_row_is_read_with_the_columns_of_its_own_time_and_old_rows_get_a_new_defa
             ALTER TABLE t DROP s, ADD s int NOT NULL; UPDATE t SET s = id WHERE id > 2;
             ALTER TABLE t ADD w varchar(9) DEFAULT 'it''s \\é'");
         copy.sync().omits("copied again");
-        let expected = ["1|7|one|1|0|it's \\é", "2|7|two|2|0|it's \\é", "3|30|three|3|3|it's \\é", "4|8|more than five|4|4|it's \\é"];
+        let expected = [
+            "1|7|one|1|0|it's \\é",
+            "2|7|two|2|0|it's \\é",
+            "3|30|three|3|3|it's \\é",
+            "4|8|more than five|4|4|it's \\é",
+        ];
         assert_eq!(rows(&copy.target, "id, m, a, y, s, w"), expected);
         copy.source.sql("TRUNCATE t; INSERT INTO t (id, s) VALUES (5, 5)");
         copy.sync().omits("copied again");
@@ -53,9 +59,15 @@ fn computed_and_invisible_columns_and_long_unique_keys_do_not_shift_the_others()
     for to in [Postgres, MySql] {
         let copy = Copy::new(MySql, to, "
             CREATE TABLE t (id int PRIMARY KEY, twice int AS (id * 2) VIRTUAL, kept int AS (id * 3) STORED, hid int INVISIBLE DEFAULT 9, note text)");
-        copy.source.sql(if copy.source.is_mariadb() { "ALTER TABLE t ADD UNIQUE (note)" } else { "ALTER TABLE t ADD INDEX ((id + 1))" });
+        copy.source.sql(if copy.source.is_mariadb() {
+            "ALTER TABLE t ADD UNIQUE (note)"
+        } else {
+            "ALTER TABLE t ADD INDEX ((id + 1))"
+        });
         copy.sync();
-        copy.source.sql("INSERT INTO t (id, note) VALUES (1, 'a'), (2, 'b'); UPDATE t SET hid = 1, id = 3 WHERE id = 2");
+        copy.source.sql(
+            "INSERT INTO t (id, note) VALUES (1, 'a'), (2, 'b'); UPDATE t SET hid = 1, id = 3 WHERE id = 2",
+        );
         copy.sync().omits("copied again");
         assert_eq!(rows(&copy.target, "id, hid, note"), ["1|9|a", "3|1|b"]);
     }

@@ -7,7 +7,8 @@ use crate::faults::client::Client;
 use crate::harness::Engine::{MySql, Postgres, Sqlite};
 use crate::harness::{Copy, Database, Home, Outcome};
 
-const TABLE: &str = "CREATE TABLE t (id int PRIMARY KEY, n int, body blob); INSERT INTO t VALUES (1, 1, 'kept')";
+const TABLE: &str =
+    "CREATE TABLE t (id int PRIMARY KEY, n int, body blob); INSERT INTO t VALUES (1, 1, 'kept')";
 
 #[track_caller]
 fn stops(copy: &Copy) -> Outcome {
@@ -82,8 +83,10 @@ fn an_event_of_an_unknown_type_stops_the_extract() {
     copy.sync();
     copy.source.sql("UPDATE t SET n = 3");
     let events = server.admin("SHOW BINLOG EVENTS");
-    let update: Vec<_> = events.lines().rfind(|event| event.contains("Update_rows")).unwrap().split('\t').collect();
-    let file = std::fs::File::options().write(true).open(server.0.directory.join("data").join(update[0])).unwrap();
+    let update: Vec<_> =
+        events.lines().rfind(|event| event.contains("Update_rows")).unwrap().split('\t').collect();
+    let file =
+        std::fs::File::options().write(true).open(server.0.directory.join("data").join(update[0])).unwrap();
     // MySQL passes on no type beyond those that it knows, so this is one that it has given up.
     file.write_all_at(&[21], update[1].parse::<u64>().unwrap() + 4).unwrap();
     stops(&copy).says("an event of type 21");
@@ -117,21 +120,28 @@ fn compressed_events_savepoints_and_xa_yield_just_what_committed() {
     }
 
     let prepare = |name: &str, id: u32| {
-        copy.source.sql(&format!("XA START {name}; INSERT INTO t VALUES ({id}, 0, ''); XA END {name}; XA PREPARE {name}"))
+        copy.source.sql(&format!(
+            "XA START {name}; INSERT INTO t VALUES ({id}, 0, ''); XA END {name}; XA PREPARE {name}"
+        ))
     };
     prepare("'undone'", 20);
     prepare("'done', 'b', 7", 21);
-    copy.source.sql("XA START 'quick'; INSERT INTO t VALUES (22, 0, ''); XA END 'quick'; XA COMMIT 'quick' ONE PHASE");
+    copy.source.sql(
+        "XA START 'quick'; INSERT INTO t VALUES (22, 0, ''); XA END 'quick'; XA COMMIT 'quick' ONE PHASE",
+    );
     server.admin("FLUSH BINARY LOGS");
     copy.sync();
     assert_eq!(copy.target.sql("SELECT id FROM t WHERE id >= 20"), "22");
     let late = Copy { source: Database::new(Sqlite), target: Database::new(Sqlite), home: Home::new() };
-    let replicate_late = || late.home.trailgate(&["replicate", &copy.source.url, &late.target.url, "--once"]).exits(0);
+    let replicate_late =
+        || late.home.trailgate(&["replicate", &copy.source.url, &late.target.url, "--once"]).exits(0);
     replicate_late();
     server.admin("XA ROLLBACK 'undone'; XA COMMIT 'done', 'b', 7");
     copy.sync().omits("copied again");
     replicate_late().says("prepared before the capture began");
-    [&copy, &late].into_iter().for_each(|copy| assert_eq!(copy.target.sql("SELECT id FROM t WHERE id >= 20"), "21\n22"));
+    [&copy, &late]
+        .into_iter()
+        .for_each(|copy| assert_eq!(copy.target.sql("SELECT id FROM t WHERE id >= 20"), "21\n22"));
 }
 
 #[test]
@@ -147,7 +157,10 @@ fn a_commit_that_is_logged_but_not_yet_visible_is_in_the_snapshot_or_the_stream(
     let copy = Copy { source, target: Database::new(Sqlite), home: Home::new() };
     std::thread::scope(|scope| {
         scope.spawn(|| copy.source.sql("INSERT INTO t VALUES (1)"));
-        copy.source.wait_for("SELECT count(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE '%semi-sync ACK%'", "1");
+        copy.source.wait_for(
+            "SELECT count(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE '%semi-sync ACK%'",
+            "1",
+        );
         copy.run("replicate", &["--once"]).exits(0);
     });
     copy.sync();

@@ -41,32 +41,55 @@ fn a_shop_is_copied_to_postgresql_by_one_command_while_it_trades_and_is_then_cut
         is_closed.store(true, SeqCst);
         running
     });
-    copy.target.wait_for("SELECT count(*), sum(price) FROM line", &copy.source.sql("SELECT count(*), sum(price) FROM line"));
+    copy.target.wait_for(
+        "SELECT count(*), sum(price) FROM line",
+        &copy.source.sql("SELECT count(*), sum(price) FROM line"),
+    );
     running.assert_alive();
     let mut outcome = running.interrupt().exits(0);
-    for lack in ["view spending", "function taxed", "procedure promote", "trigger add_up", "foreign key bought_by", "check priced", "index email"] {
+    for lack in [
+        "view spending",
+        "function taxed",
+        "procedure promote",
+        "trigger add_up",
+        "foreign key bought_by",
+        "check priced",
+        "index email",
+    ] {
         outcome = outcome.shows(lack);
     }
     copy.sync();
     copy.run("cutover", &[]).exits(0);
-    assert_eq!(copy.target.sql("INSERT INTO customer (email, seen) VALUES ('new', now()) RETURNING id > 900"), "t");
+    assert_eq!(
+        copy.target.sql("INSERT INTO customer (email, seen) VALUES ('new', now()) RETURNING id > 900"),
+        "t"
+    );
 }
 
 #[test]
 fn a_cut_over_to_mysql_adds_the_foreign_keys_and_has_ids_go_on() {
     let copy = Copy::new(MySql, MySql, SHOP);
     copy.sync();
-    copy.source.sql("INSERT INTO customer VALUES (5000, 'brief', NULL, NOW()); DELETE FROM customer WHERE id = 5000");
+    copy.source.sql(
+        "INSERT INTO customer VALUES (5000, 'brief', NULL, NOW()); DELETE FROM customer WHERE id = 5000",
+    );
     let mut writer = Client::of(&copy.source.url);
     writer.run("BEGIN; CALL promote(1)");
     copy.run("cutover", &[]).exits(2).says("still being written to");
     writer.run("COMMIT");
     copy.run("cutover", &[]).exits(0).says("2 foreign keys");
-    assert_eq!(copy.target.sql("INSERT INTO customer (email) VALUES ('new'); SELECT LAST_INSERT_ID()"), "5001");
+    assert_eq!(
+        copy.target.sql("INSERT INTO customer (email) VALUES ('new'); SELECT LAST_INSERT_ID()"),
+        "5001"
+    );
     let shown = |database: &Database| database.sql("SHOW CREATE TABLE line");
     assert_eq!(shown(&copy.target), shown(&copy.source));
 
-    let copy = Copy::new(Postgres, MySql, "CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t (n) VALUES (1), (2); DELETE FROM t WHERE id = 2");
+    let copy = Copy::new(
+        Postgres,
+        MySql,
+        "CREATE TABLE t (id serial PRIMARY KEY, n int); INSERT INTO t (n) VALUES (1), (2); DELETE FROM t WHERE id = 2",
+    );
     copy.sync();
     copy.run("cutover", &[]).exits(0);
     assert_eq!(copy.target.sql("INSERT INTO t (n) VALUES (3); SELECT LAST_INSERT_ID()"), "3");
@@ -78,14 +101,23 @@ fn a_parameter_file_reaches_mysql_by_host_and_port() {
     copy.target.sql("CREATE TABLE t (id int PRIMARY KEY)");
     let login = |keyword, Database { name, url, .. }: &Database| {
         let (host, port) = url.split(['@', '/']).nth(3).unwrap().split_once(':').unwrap();
-        format!("DBOPTIONS HOST {host}, CONNECTIONPORT {port}\n{keyword} {name}, USERID {name}, PASSWORD {PASSWORD}\nEXTTRAIL dirdat/ea\nEND RUNTIME")
+        format!(
+            "DBOPTIONS HOST {host}, CONNECTIONPORT {port}\n{keyword} {name}, USERID {name}, PASSWORD {PASSWORD}\nEXTTRAIL dirdat/ea\nEND RUNTIME"
+        )
     };
     let (from, to) = (&copy.source.name, &copy.target.name);
     for statement in ["", "INSERT INTO t VALUES (1)"] {
         copy.source.sql(statement);
-        copy.home.run("extract", &format!("EXTRACT ea\n{}\nTABLE {from}.t;", login("SOURCEDB", &copy.source))).exits(0);
+        copy.home
+            .run("extract", &format!("EXTRACT ea\n{}\nTABLE {from}.t;", login("SOURCEDB", &copy.source)))
+            .exits(0);
     }
-    copy.home.run("replicat", &format!("REPLICAT ra\n{}\nMAP {from}.*, TARGET {to}.*;", login("TARGETDB", &copy.target))).exits(0);
+    copy.home
+        .run(
+            "replicat",
+            &format!("REPLICAT ra\n{}\nMAP {from}.*, TARGET {to}.*;", login("TARGETDB", &copy.target)),
+        )
+        .exits(0);
     assert_eq!(copy.target.rows("t"), ["1"]);
 }
 
@@ -106,13 +138,37 @@ fn check_verifies_the_server_as_asked_and_prints_the_grants_that_make_a_user_rea
     let mut wrong = home.command("trailgate", &["check", &source, &other.url]);
     Running::start(wrong.env("MYSQL_PWD", "wrong")).finish().exits(1).shows("Access denied");
 
-    let refusal = home.trailgate(&["check", &source, &target]).exits(1).shows("may not read the binary log").shows("may not create b.t");
+    let refusal = home
+        .trailgate(&["check", &source, &target])
+        .exits(1)
+        .shows("may not read the binary log")
+        .shows("may not create b.t");
     server.admin(&refusal.text.lines().filter(|line| line.starts_with("GRANT")).collect::<String>());
     home.trailgate(&["replicate", &source, &target, "--once"]).exits(0);
     server.admin("INSERT INTO a.t VALUES (2)");
     home.trailgate(&["replicate", &source, &target, "--once"]).exits(0);
     assert_eq!(server.admin("SELECT * FROM b.t"), "1\n2");
+    server.admin("CREATE DATABASE c; CREATE TABLE c.u (id int PRIMARY KEY); INSERT INTO c.u VALUES (1); GRANT SELECT ON c.* TO poor");
+    let both = format!("{source}?databases=c");
+    home.trailgate(&["replicate", &both, &target, "--once", "--replace"]).exits(2).says("the same database");
+    home.trailgate(&["replicate", &both, &other.url, "--once"]).exits(0);
+    assert_eq!(other.rows("c_u"), ["1"]);
     server.admin("CREATE TABLE a.m (id int) ENGINE = MyISAM");
     check(&source).exits(1).says("ALTER TABLE `a`.`m` ENGINE = InnoDB");
     home.trailgate(&["check", &source, &source]).exits(2).says("the same database");
+}
+
+#[test]
+fn a_copy_of_an_idle_source_is_reloaded_and_repaired() {
+    let server = Own::start("");
+    let copy = server.copy("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2)");
+    for _ in 0..2 {
+        copy.target.sql("UPDATE t SET n = 0");
+        copy.home.trailgate(&["reload", "t"]).exits(0);
+        copy.assert_same("t");
+    }
+    copy.target.sql("DELETE FROM t WHERE id = 1");
+    copy.run("verify", &["--repair"]).exits(0);
+    copy.source.sql("UPDATE t SET n = n + 1");
+    copy.sync();
 }

@@ -34,7 +34,11 @@ fn a_value_that_the_server_would_trim_round_or_respell_stops_the_copy() {
         ("int NOT NULL AUTO_INCREMENT UNIQUE", "NULL"),
     ];
     for (kind, value) in cases {
-        let copy = Copy::new(Sqlite, MySql, &format!("CREATE TABLE t (id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (7, {value})"));
+        let copy = Copy::new(
+            Sqlite,
+            MySql,
+            &format!("CREATE TABLE t (id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (7, {value})"),
+        );
         copy.target.sql(&format!("CREATE TABLE t (id int PRIMARY KEY, v {kind})"));
         copy.run("replicate", &["--once"]).exits(2).says("id = 7");
         assert_eq!(copy.target.sql("SELECT count(*) FROM t"), "0", "{kind}");
@@ -62,4 +66,15 @@ fn a_table_with_a_trigger_or_without_transactions_is_refused() {
     copy.run("replicate", &["--once"]).exits(2).shows("trigger bump would act a second time");
     copy.target.sql("DROP TRIGGER bump; ALTER TABLE t ENGINE = MyISAM");
     copy.run("replicate", &["--once"]).exits(2).says("ENGINE = InnoDB");
+}
+
+#[test]
+fn a_transaction_that_writes_a_table_and_then_alters_it_stops_the_copy_until_a_reload() {
+    let copy = Copy::new(Postgres, MySql, "CREATE TABLE t (id int PRIMARY KEY)");
+    copy.sync();
+    copy.source.sql("BEGIN; INSERT INTO t VALUES (1); ALTER TABLE t ADD n int DEFAULT 7; INSERT INTO t VALUES (2, 2); COMMIT");
+    copy.run("replicate", &["--once"]).exits(2).says("trailgate reload public.t");
+    copy.home.trailgate(&["reload", "public.t"]).exits(0);
+    copy.sync();
+    assert_eq!(copy.target.rows("t"), ["1|7", "2|2"]);
 }

@@ -33,16 +33,36 @@ const CASES: &[Case] = &[
     (Number, ["", "mediumint unsigned", ""], &[], &["16777215"]),
     (Number, ["int", "int", ""], &[], &["-2147483648", "2147483647"]),
     (Number, ["", "int unsigned zerofill", ""], &[], &["7", "4294967295"]),
-    (Number, ["bigint", "bigint", "INTEGER"], &[], &["-9223372036854775808", "9007199254740993", "9223372036854775807"]),
-    (Number, ["numeric(20)", "bigint unsigned", ""], &[], &["0", "9223372036854775808", "18446744073709551615"]),
-    (Number, ["numeric(65,30)", "decimal(65,30)", ""], &[], &[NINES, "0.000000000000000000000000000001", "1000000000.000000000100000000000000000000"]),
+    (
+        Number,
+        ["bigint", "bigint", "INTEGER"],
+        &[],
+        &["-9223372036854775808", "9007199254740993", "9223372036854775807"],
+    ),
+    (
+        Number,
+        ["numeric(20)", "bigint unsigned", ""],
+        &[],
+        &["0", "9223372036854775808", "18446744073709551615"],
+    ),
+    (
+        Number,
+        ["numeric(65,30)", "decimal(65,30)", ""],
+        &[],
+        &[NINES, "0.000000000000000000000000000001", "1000000000.000000000100000000000000000000"],
+    ),
     (Number, ["numeric(4,4)", "decimal(4,4)", ""], &[], &["-0.0001", "0.9999", "0.0000"]),
     (Number, ["", "year", ""], &[], &["0", "1901", "2155"]),
     (Number, ["", "bit(1)", ""], &[], &["0", "1"]),
     (Number, ["", "bit(13)", ""], &[], &["4097", "8191"]),
     (Number, ["", "bit(64)", ""], &[], &["18446744073709551615"]),
     (Single, ["real", "float", ""], &[], &["0.1", "1.2345678", "-3.4028234e38", "1.1754944e-38"]),
-    (Double, ["float8", "double", "REAL"], &[], &["0.30000000000000004", "-1.7976931348623157e308", "1e-300"]),
+    (
+        Double,
+        ["float8", "double", "REAL"],
+        &[],
+        &["0.30000000000000004", "-1.7976931348623157e308", "1e-300"],
+    ),
     (Double, ["float8", "", ""], &[MySql], &["NaN"]),
     (Double, ["float8", "", ""], &[MySql], &["Infinity", "-Infinity"]),
     (Plain, ["numeric", "", ""], &[MySql], &["NaN"]),
@@ -55,19 +75,53 @@ const CASES: &[Case] = &[
     (Text, ["", "mediumtext", ""], &[Postgres], &["a\0b"]),
     (Text, ["", "enum('2', '1', 'it''s', 'é') CHARACTER SET latin1", ""], &[], &["1", "2", "it's", "é"]),
     (Text, ["", "set('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'é')", ""], &[], &["", "a,é", "h"]),
-    (Text, ["json", "json", ""], &[], &[r#"{"a": [1, -70000, 1.5, 1e300, null, true, "é\n\"😀"], "bb": {}, "ccc": 18446744073709551615}"#, "[]", "7"]),
-    (Plain, ["uuid", "uuid", ""], &[], &["123e4567-e89b-12d3-a456-426655440000", "f81d4fae-7dec-41d0-a765-00a0c91e6bf6", "00000000-0000-0000-0000-000000000000"]),
+    (
+        Text,
+        ["json", "json", ""],
+        &[],
+        &[
+            r#"{"a": [1, -70000, 1.5, 1e300, null, true, "é\n\"😀"], "bb": {}, "ccc": 18446744073709551615}"#,
+            "[]",
+            "7",
+        ],
+    ),
+    (
+        Plain,
+        ["uuid", "uuid", ""],
+        &[],
+        &[
+            "123e4567-e89b-12d3-a456-426655440000",
+            "f81d4fae-7dec-41d0-a765-00a0c91e6bf6",
+            "00000000-0000-0000-0000-000000000000",
+        ],
+    ),
     (Plain, ["", "inet6", ""], &[], &["2001:db8::", "::ffff:1.2.3.4"]),
     (Bytes, ["bytea", "blob", "BLOB"], &[], &["", "00FF5C27E25C00", "F027"]),
     (Bytes, ["", "binary(4)", ""], &[], &["00000000", "01200000", "FFFFFF20"]),
     (Plain, ["date", "date", ""], &[], &["0001-01-01", "1582-10-10", "9999-12-31"]),
     (Plain, ["", "date", ""], &[Postgres], &["0000-00-00", "1989-00-00"]),
     (Plain, ["date", "", ""], &[MySql], &["infinity"]),
-    (Moment, ["timestamp", "datetime(6)", ""], &[], &["0001-01-01 00:00:00", "9999-12-31 23:59:59.999999", "2024-03-31 02:30:00.000001"]),
+    (
+        Moment,
+        ["timestamp", "datetime(6)", ""],
+        &[],
+        &["0001-01-01 00:00:00", "9999-12-31 23:59:59.999999", "2024-03-31 02:30:00.000001"],
+    ),
     (Moment, ["timestamp(1)", "datetime(1)", ""], &[], &["2024-02-29 01:02:03.5"]),
     (Moment, ["", "datetime", ""], &[Postgres], &["0000-00-00 00:00:00"]),
     // The hours at which Amsterdam's clocks go forward and back.
-    (Moment, ["timestamptz(3)", "timestamp(3) NULL", ""], &[], &["1970-01-01 00:00:01", "2024-03-31 01:00:00", "2024-10-27 00:30:00.125", "2024-10-27 01:30:00", "2038-01-19 03:14:07.999"]),
+    (
+        Moment,
+        ["timestamptz(3)", "timestamp(3) NULL", ""],
+        &[],
+        &[
+            "1970-01-01 00:00:01",
+            "2024-03-31 01:00:00",
+            "2024-10-27 00:30:00.125",
+            "2024-10-27 01:30:00",
+            "2038-01-19 03:14:07.999",
+        ],
+    ),
     (Moment, ["", "timestamp NULL", ""], &[Postgres], &["0000-00-00 00:00:00"]),
     (Moment, ["time", "", ""], &[], &["00:00:00", "23:59:59.999999", "24:00:00"]),
     (Moment, ["", "time", ""], &[], &["-838:59:59", "838:59:59", "-00:00:01"]),
@@ -122,21 +176,39 @@ fn spelled(class: Class, value: &str) -> String {
 }
 
 fn insert(table: &str, (class, _, _, values): &Case, first: usize, engine: Engine) -> String {
-    let rows = (first..).zip(*values).map(|(id, value)| format!("({id}, {})", constant(*class, value, engine)));
+    let rows =
+        (first..).zip(*values).map(|(id, value)| format!("({id}, {})", constant(*class, value, engine)));
     format!("INSERT INTO {table} VALUES {}, ({}, NULL);", db::sql::list(rows), first + 50)
 }
 
 fn extremes_arrive_or_stop_the_copy(from: Engine, to: Engine) {
     let copy = Copy::new(from, to, "");
-    let (side, is_mariadb) = (ENGINES.iter().position(|&engine| engine == from).unwrap(), copy.source.is_mariadb());
-    let exists = |kind: &str| !kind.is_empty() && (from != MySql || is_mariadb || !["uuid", "inet6"].contains(&kind));
-    let named = |(number, case): (usize, &'static Case)| (format!("{}{number}", if case.2.contains(&to) { "unfit" } else { "fit" }), case);
-    let cases: Vec<_> = CASES.iter().enumerate().filter(|(_, case)| exists(case.1[side])).map(named).collect();
-    let each = |sql: &dyn Fn(&str, &Case) -> String| copy.source.sql(&cases.iter().map(|(table, case)| sql(table, case)).collect::<String>());
-    each(&|table, case| format!("CREATE TABLE {table} (id int PRIMARY KEY, v {}); {}", case.1[side], insert(table, case, 0, from)));
+    let (side, is_mariadb) =
+        (ENGINES.iter().position(|&engine| engine == from).unwrap(), copy.source.is_mariadb());
+    let exists =
+        |kind: &str| !kind.is_empty() && (from != MySql || is_mariadb || !["uuid", "inet6"].contains(&kind));
+    let named = |(number, case): (usize, &'static Case)| {
+        (format!("{}{number}", if case.2.contains(&to) { "unfit" } else { "fit" }), case)
+    };
+    let cases: Vec<_> =
+        CASES.iter().enumerate().filter(|(_, case)| exists(case.1[side])).map(named).collect();
+    let each = |sql: &dyn Fn(&str, &Case) -> String| {
+        copy.source.sql(&cases.iter().map(|(table, case)| sql(table, case)).collect::<String>())
+    };
+    each(&|table, case| {
+        format!(
+            "CREATE TABLE {table} (id int PRIMARY KEY, v {}); {}",
+            case.1[side],
+            insert(table, case, 0, from)
+        )
+    });
     let fit = ["--tables", "fit*", "--once"];
     copy.run("replicate", &fit).exits(0);
-    each(&|table, case| insert(table, case, 100, from) + &insert(table, case, 200, from) + &format!("UPDATE {table} SET id = id + 100 WHERE id >= 200;"));
+    each(&|table, case| {
+        insert(table, case, 100, from)
+            + &insert(table, case, 200, from)
+            + &format!("UPDATE {table} SET id = id + 100 WHERE id >= 200;")
+    });
     copy.run("replicate", &fit).exits(0).omits("copied again");
     copy.run("verify", &fit[..2]).exits(0);
     for (table, &(class, types, unfit, values)) in cases {
@@ -145,7 +217,8 @@ fn extremes_arrive_or_stop_the_copy(from: Engine, to: Engine) {
             stopped.says(&table).says("id = 0").says("column v").says("cannot hold");
             continue;
         }
-        let expected = values.iter().map(|value| if class == Text { hex(value) } else { spelled(class, value) });
+        let expected =
+            values.iter().map(|value| if class == Text { hex(value) } else { spelled(class, value) });
         let expected: Vec<_> = expected.cycle().take(3 * values.len()).collect();
         assert_eq!(read(&copy.target, &table, class), expected, "{} from {from:?} to {to:?}", types[side]);
     }
@@ -168,7 +241,11 @@ fn sqlites_extremes_arrive_exactly() {
 
 #[test]
 fn a_sqlite_column_of_mixed_values_becomes_text_and_a_later_stranger_stops_the_copy() {
-    let copy = Copy::new(Sqlite, MySql, "CREATE TABLE t (id INTEGER PRIMARY KEY, mixed INT, pure INT); INSERT INTO t VALUES (1, 1, 1), (2, 'two', 2), (3, 2.5, 3)");
+    let copy = Copy::new(
+        Sqlite,
+        MySql,
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, mixed INT, pure INT); INSERT INTO t VALUES (1, 1, 1), (2, 'two', 2), (3, 2.5, 3)",
+    );
     copy.sync();
     copy.assert_same("t");
     copy.source.sql("INSERT INTO t VALUES (4, 4, 'four')");
@@ -193,7 +270,11 @@ fn keys_that_differ_only_in_case_or_padding_find_their_own_rows() {
 
 #[test]
 fn the_log_spells_json_and_shapes_as_a_select_does() {
-    let copy = Copy::new(MySql, MySql, "CREATE TABLE t (id int PRIMARY KEY, shape geometry, note varchar(5) CHARACTER SET latin1, v json, n int unsigned)");
+    let copy = Copy::new(
+        MySql,
+        MySql,
+        "CREATE TABLE t (id int PRIMARY KEY, shape geometry, note varchar(5) CHARACTER SET latin1, v json, n int unsigned)",
+    );
     copy.sync();
     copy.source.sql(
         "INSERT INTO t VALUES (1, POINT(1, 2), 'é', JSON_ARRAY(1e15, 1e14, 1e-15, 1e-16, 0.1e0, -0e0, 1234567890123456.5e0, 2147483648, 65535, CHAR(1 USING utf8mb4)), 4294967295),
@@ -208,8 +289,10 @@ fn the_log_spells_json_and_shapes_as_a_select_does() {
 
 #[test]
 fn a_value_of_100_mb_is_loaded_and_streamed_into_mysql_and_out_of_it() {
-    let rows = |id| format!("INSERT INTO t VALUES ({id}, REPEAT(CONCAT(UNHEX(MD5({id})), X'5C270000'), 5000000))");
-    let out = Copy::new(MySql, Postgres, &format!("CREATE TABLE t (id int PRIMARY KEY, v longblob); {}", rows(1)));
+    let rows =
+        |id| format!("INSERT INTO t VALUES ({id}, REPEAT(CONCAT(UNHEX(MD5({id})), X'5C270000'), 5000000))");
+    let out =
+        Copy::new(MySql, Postgres, &format!("CREATE TABLE t (id int PRIMARY KEY, v longblob); {}", rows(1)));
     let back = Database::new(MySql);
     for statement in [String::new(), rows(2)] {
         out.source.sql(&statement);

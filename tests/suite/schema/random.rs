@@ -14,6 +14,8 @@ struct History {
     /// For each of [`TABLES`] that exists, its columns besides the key.
     tables: [Option<Vec<&'static str>>; 3],
     count: u32,
+    /// Whether rows and DDL may share a transaction, which a MySQL target cannot follow.
+    may_mix: bool,
 }
 
 impl History {
@@ -79,7 +81,9 @@ impl History {
 
     fn script(&mut self) -> String {
         let statements: Vec<_> = (0..self.random.u32(2..14)).filter_map(|_| self.statement()).collect();
-        let is_one = self.random.u32(..4) == 0 && statements.iter().all(|sql| !sql.starts_with("VACUUM"));
+        let is_one = self.random.u32(..4) == 0
+            && self.may_mix
+            && statements.iter().all(|sql| !sql.starts_with("VACUUM"));
         if is_one { format!("BEGIN; {}; COMMIT", statements.join("; ")) } else { statements.join("; ") }
     }
 }
@@ -90,6 +94,7 @@ fn converges(seed: u64, from: Engine, to: Engine) {
         engine: from,
         tables: Default::default(),
         count: 0,
+        may_mix: to != MySql,
     };
     let copy = Copy::new(from, to, &history.script());
     copy.sync();
@@ -127,7 +132,13 @@ fn all_converge(seeds: &str, pairings: &[(Engine, Engine)]) {
 
 #[test]
 fn any_history_of_ddl_and_rows_ends_in_an_exact_copy() {
-    let pairings = [(Postgres, Postgres), (Postgres, Sqlite), (Sqlite, Postgres), (Postgres, Postgres), (Sqlite, Sqlite)];
+    let pairings = [
+        (Postgres, Postgres),
+        (Postgres, Sqlite),
+        (Sqlite, Postgres),
+        (Postgres, Postgres),
+        (Sqlite, Sqlite),
+    ];
     all_converge("0..8", &pairings);
 }
 

@@ -8,6 +8,7 @@ use trail::{LastCommit, Position};
 use super::emitter::Emitter;
 use super::tracker::MySqlTracker;
 use super::transactions::{Anchor, Transactions, mark_of};
+use super::{MySqlSource, Tick};
 use crate::binlog::{COPY_AFRESH, Log, Place, Stream, kind};
 use crate::wire::Connection;
 
@@ -15,6 +16,7 @@ pub struct MySqlCapture {
     stream: Stream,
     transactions: Transactions,
     log: Log,
+    tick: Tick,
 }
 
 fn refuse_options(capture: &CaptureSpec, is_new: bool) -> Result {
@@ -69,7 +71,11 @@ fn first<T>(
 }
 
 impl MySqlCapture {
-    pub fn start(mut catalog: Connection, spec: &CaptureSpec, from: Option<&LastCommit>) -> Result<Self> {
+    pub fn start(
+        MySqlSource(mut catalog, tick): MySqlSource,
+        spec: &CaptureSpec,
+        from: Option<&LastCommit>,
+    ) -> Result<Self> {
         refuse_options(spec, from.is_none())?;
         let log = Log::of(&mut catalog)?;
         let known = from.map(|commit| Anchor::of(&commit.restart).ok_or(trail::Malformed)).transpose()?;
@@ -106,13 +112,13 @@ impl MySqlCapture {
             );
             return Err(gap(cause));
         }
-        Ok(MySqlCapture { stream, transactions, log })
+        Ok(MySqlCapture { stream, transactions, log, tick })
     }
 }
 
 impl Capture for MySqlCapture {
     fn poll(&mut self, sink: RecordSink<'_>) -> Result {
-        let MySqlCapture { stream, transactions, log } = self;
+        let MySqlCapture { stream, transactions, log, .. } = self;
         if transactions.is_ending() {
             return transactions.finish(sink);
         }
@@ -140,6 +146,7 @@ impl Capture for MySqlCapture {
         let passed = &mut self.transactions.passed;
         if end <= *passed {
             passed.minor += 1;
+            *home::lock(&self.tick) = *passed;
         }
         Ok(end.max(*passed))
     }

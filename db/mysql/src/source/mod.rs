@@ -16,7 +16,11 @@ use trail::{LastCommit, TableDef, TableName};
 use crate::catalog;
 use crate::wire::{Connection, number};
 
-pub struct MySqlSource(pub Connection);
+/// The last position that a capture made up while the log stood still. A snapshot that is taken after it, at the
+/// same place in the log, has that position too.
+pub type Tick = std::sync::Arc<std::sync::Mutex<trail::Position>>;
+
+pub struct MySqlSource(pub Connection, pub Tick);
 
 impl Source for MySqlSource {
     fn identity(&mut self) -> Result<String> {
@@ -76,7 +80,7 @@ impl Source for MySqlSource {
     }
 
     fn snapshot(self: Box<Self>, positioned: bool) -> Result<Box<dyn Snapshot>> {
-        Ok(Box::new(snapshot::MySqlSnapshot::take(self.0, positioned)?))
+        Ok(Box::new(snapshot::MySqlSnapshot::take(*self, positioned)?))
     }
 
     fn capture(
@@ -84,6 +88,6 @@ impl Source for MySqlSource {
         capture: &CaptureSpec,
         from: Option<&LastCommit>,
     ) -> Result<Box<dyn Capture>> {
-        Ok(Box::new(capture::MySqlCapture::start(self.0, capture, from)?))
+        Ok(Box::new(capture::MySqlCapture::start(*self, capture, from)?))
     }
 }

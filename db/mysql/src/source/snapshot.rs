@@ -10,6 +10,7 @@ use db::sql::{enclosed, filter, list};
 use db::{Class, Error, Result, RowSink, Snapshot};
 use trail::{Position, TableDef, TableName};
 
+use super::{MySqlSource, Tick};
 use crate::binlog::{Log, Place};
 use crate::types::Field;
 use crate::wire::{Connection, code, identifier, qualified};
@@ -25,6 +26,7 @@ const LONG_STATEMENTS: &str = "
 
 pub struct MySqlSnapshot {
     connection: Connection,
+    tick: Tick,
     is_positioned: bool,
     position: Position,
     /// The columns of each table just before the snapshot, which does not cover the catalog.
@@ -46,10 +48,10 @@ fn shapes(connection: &mut Connection, condition: &str) -> Result<HashMap<TableN
 }
 
 impl MySqlSnapshot {
-    pub fn take(mut connection: Connection, is_positioned: bool) -> Result<Self> {
+    pub fn take(MySqlSource(mut connection, tick): MySqlSource, is_positioned: bool) -> Result<Self> {
         connection.run("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")?;
         let (position, shapes, scope) = Default::default();
-        let mut snapshot = MySqlSnapshot { connection, is_positioned, position, shapes, scope };
+        let mut snapshot = MySqlSnapshot { connection, tick, is_positioned, position, shapes, scope };
         snapshot.begin().map(|()| snapshot)
     }
 
@@ -70,7 +72,9 @@ impl MySqlSnapshot {
                 if self.is_positioned && connection.is_mariadb { Log::visible(connection)? } else { None }
             }
         };
-        self.position = place.map_or(Position::NONE, Place::position);
+        let tick = *home::lock(&self.tick);
+        self.position =
+            place.map_or(Position::NONE, |place| if tick.major == place.0 { tick } else { place.position() });
         connection.run("SAVEPOINT unlocked").map(drop)
     }
 

@@ -159,7 +159,10 @@ impl Target for MySqlTarget {
     fn execute(&mut self, sql: &str) -> Result {
         // MySQL has no IF NOT EXISTS for a foreign key, whose statement commits before its record does.
         let has_run = |error: &Error| sql.contains(" ADD CONSTRAINT ") && code::is_existing_key(error);
-        self.connection.run(sql).map(drop).or_else(|error| if has_run(&error) { Ok(()) } else { Err(error) })?;
+        self.connection
+            .run(sql)
+            .map(drop)
+            .or_else(|error| if has_run(&error) { Ok(()) } else { Err(error) })?;
         if self.is_open && !self.connection.is_in_transaction() { self.begin() } else { Ok(()) }
     }
 

@@ -25,10 +25,10 @@ pub fn open(database: &Database) {
     Client::of(&database.direct_url).run(&format!(
         "CREATE TABLE account (id INTEGER PRIMARY KEY, balance BIGINT, note TEXT);
          CREATE TABLE bank (id INTEGER PRIMARY KEY, transfers BIGINT); INSERT INTO bank VALUES (1, {REMEMBERED});
-         CREATE TABLE branch (id INTEGER PRIMARY KEY, turnover BIGINT); {} INSERT INTO branch SELECT i, 0 FROM n;
+         CREATE TABLE branch (id INTEGER PRIMARY KEY, turnover BIGINT); INSERT INTO branch {} SELECT i, 0 FROM n;
          CREATE TABLE history (transfer BIGINT, amount BIGINT);
-         {} INSERT INTO account SELECT i, {OPENING_BALANCE}, '{note}' FROM n;
-         {} INSERT INTO history SELECT i, 0 FROM n; {}",
+         INSERT INTO account {} SELECT i, {OPENING_BALANCE}, '{note}' FROM n;
+         INSERT INTO history {} SELECT i, 0 FROM n; {}",
         numbers(BRANCHES),
         numbers(ACCOUNTS),
         numbers(REMEMBERED),

@@ -22,7 +22,6 @@ use bank::Clerk;
 use node::Node;
 use site::{Database, Host, Site};
 
-const ENGINES: [Engine; 2] = [Engine::Postgres, Engine::Sqlite];
 /// Each is the index of a source's engine and a target's. The first runs as groups, through a pump to a
 /// second home, and the others under `replicate`.
 const COPIES: [(&str, usize, usize); 3] = [("pumped", 0, 0), ("to_sqlite", 0, 1), ("from_sqlite", 1, 0)];
@@ -34,12 +33,13 @@ struct Copy {
 }
 
 struct World {
+    engines: [Engine; 2],
     nodes: Vec<Node>,
     link: Relay,
     sources: Vec<Database>,
     copies: Vec<Copy>,
-    source_sites: [Site; ENGINES.len()],
-    target_sites: [Site; ENGINES.len()],
+    source_sites: [Site; 2],
+    target_sites: [Site; 2],
 }
 
 /// What ends a fault.
@@ -88,8 +88,8 @@ fn groups(source: &Database, target: &Database) -> (Vec<Node>, Relay) {
 }
 
 impl World {
-    fn new() -> World {
-        let (source_sites, target_sites) = (ENGINES.map(Site::new), ENGINES.map(Site::new));
+    fn new(engines: [Engine; 2]) -> World {
+        let (source_sites, target_sites) = (engines.map(Site::new), engines.map(Site::new));
         let sources: Vec<_> = source_sites.iter().map(|site| site.create("bank")).collect();
         sources.iter().for_each(bank::open);
         let copies =
@@ -99,7 +99,8 @@ impl World {
             let command = ["trailgate", "replicate", &sources[*source].url, &target.url, "--name", name];
             nodes.push(Node::new(name, Home::new(), &command, &[]));
         }
-        let world = World { nodes, link, sources, copies: copies.into(), source_sites, target_sites };
+        let world =
+            World { engines, nodes, link, sources, copies: copies.into(), source_sites, target_sites };
         wait_until("the copies are loaded", Duration::from_millis(50), || world.tend());
         world.nodes[0].home.wait_for("INFO ea", "RUNNING");
         world
@@ -112,7 +113,7 @@ impl World {
     fn hosts(&self) -> impl Iterator<Item = (String, &Host)> {
         [("source", &self.source_sites), ("target", &self.target_sites)].into_iter().flat_map(
             |(side, sites)| {
-                ENGINES
+                self.engines
                     .iter()
                     .zip(sites)
                     .filter_map(move |(engine, site)| Some((format!("{engine:?} {side}"), site.host()?)))
@@ -153,9 +154,11 @@ impl World {
                     || {}
                 }));
             }
-            faults.push(fault("full disk", &name, || {
-                host.disk.fill();
-                || host.disk.make_room()
+            faults.extend(host.disk().map(|disk| {
+                fault("full disk", &name, move || {
+                    disk.fill();
+                    move || disk.make_room()
+                })
             }));
         }
         for (name, relay) in self.relays() {
@@ -273,15 +276,24 @@ impl World {
 
 #[test]
 fn money_is_conserved_on_every_copy_through_faults_of_every_kind() {
+    soak(Engine::Postgres, setting("FAULTS"));
+}
+
+#[test]
+fn money_is_conserved_on_copies_from_and_to_mysql() {
+    soak(Engine::MySql, setting("FAULTS").or(Some(20)));
+}
+
+fn soak(server: Engine, faults: Option<u64>) {
     let (mut rng, world, began) =
-        (Rng::with_seed(setting("SEED").unwrap_or(1)), World::new(), Instant::now());
+        (Rng::with_seed(setting("SEED").unwrap_or(1)), World::new([server, Engine::Sqlite]), Instant::now());
     let mut tellers: Vec<_> = world.sources.iter().map(|source| Clerk::teller(source, rng.fork())).collect();
     let mut auditors: Vec<_> = world.copies.iter().map(|copy| Clerk::auditor(&copy.target)).collect();
     wait_until("the bank opens", Duration::from_millis(10), || {
         tellers.iter().all(|teller| teller.transfers() > 0)
     });
     world.recover(&tellers, &auditors);
-    let tally = world.suffer(setting("FAULTS"), &mut rng, || world.recover(&tellers, &auditors));
+    let tally = world.suffer(faults, &mut rng, || world.recover(&tellers, &auditors));
 
     let transfers: u64 = tellers.iter_mut().map(Clerk::dismiss).sum();
     for node in &world.nodes {

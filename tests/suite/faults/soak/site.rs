@@ -9,17 +9,23 @@ use crate::faults::client::Client;
 use crate::faults::full_disk::Disk;
 use crate::faults::relay::Relay;
 use crate::harness::Engine;
+use crate::mysql_server::MySqlServer;
 use crate::server::{PASSWORD, Server, output, wait_until};
 
-/// A database server with a disk of its own, which our programs reach through a relay.
+/// A database server, which our programs reach through a relay.
 pub struct Host {
-    server: Server,
+    server: Program,
     pub relay: Relay,
-    pub disk: Disk,
+}
+
+enum Program {
+    Postgres(Server, Disk),
+    /// Its disk does not fill: the server would then sleep a minute at a time.
+    MySql(MySqlServer),
 }
 
 pub enum Site {
-    Postgres(Host),
+    Server(Host),
     Sqlite(TempDir),
 }
 
@@ -43,25 +49,42 @@ impl Site {
         if engine == Engine::Sqlite {
             return Site::Sqlite(tempfile::tempdir().unwrap());
         }
+        if engine == Engine::MySql {
+            let server = MySqlServer::start(
+                "loose-max-recursive-iterations = 9999\nloose-cte-max-recursion-depth = 9999",
+            );
+            return Site::Server(Host { relay: Relay::to(server.port), server: Program::MySql(server) });
+        }
         let server = Server::start("wal_level = logical\nfsync = off\nautovacuum_naptime = 5s");
         Client::of(&server.url("postgres", "postgres"))
             .run(&format!("CREATE ROLE app LOGIN REPLICATION PASSWORD '{PASSWORD}'"));
-        let host = Host { relay: Relay::to(server.port), server, disk: Disk::new() };
+        let host = Host { relay: Relay::to(server.port), server: Program::Postgres(server, Disk::new()) };
         host.stop(true);
         host.start();
-        Site::Postgres(host)
+        Site::Server(host)
     }
 
     pub fn host(&self) -> Option<&Host> {
         match self {
-            Site::Postgres(host) => Some(host),
+            Site::Server(host) => Some(host),
             Site::Sqlite(_) => None,
         }
     }
 
     pub fn create(&self, name: &str) -> Database {
         match self {
-            Site::Postgres(Host { server, relay, .. }) => {
+            Site::Server(Host { server: Program::MySql(server), relay }) => {
+                let direct_url = crate::harness::Database::on_mysql(&server.url("admin", "mysql")).url;
+                Database {
+                    url: relay.reroute(&direct_url) + "?connect_timeout=2&sslmode=disable",
+                    direct_url,
+                    begin: "BEGIN",
+                    lock: "LOCK TABLES account READ",
+                    log_history: "DO 0",
+                    errands: Arc::default(),
+                }
+            }
+            Site::Server(Host { server: Program::Postgres(server, _), relay }) => {
                 Client::of(&server.url("postgres", "postgres"))
                     .run(&format!("CREATE DATABASE {name} OWNER app"));
                 Database {
@@ -94,29 +117,39 @@ impl Host {
     /// What a request to commit holds.
     pub const COMMIT: &[u8] = b"COMMIT";
 
-    fn is(&self, action: &mut std::process::Command) -> bool {
-        self.disk.under(action).output().unwrap().status.success()
+    pub fn disk(&self) -> Option<&Disk> {
+        match &self.server {
+            Program::Postgres(_, disk) => Some(disk),
+            Program::MySql(_) => None,
+        }
     }
 
     /// A clean stop is only begun, since it waits for those who read the server's log.
     pub fn stop(&self, is_crash: bool) {
         let manner = if is_crash { ["-w", "-m", "immediate"] } else { ["-W", "-m", "fast"] };
-        output(self.server.control("stop").args(manner), "");
+        match &self.server {
+            Program::Postgres(server, _) => drop(output(server.control("stop").args(manner), "")),
+            Program::MySql(server) => {
+                crate::harness::signal(if is_crash { "KILL" } else { "TERM" }, server.process_id().unwrap());
+                wait_until("the server is down", Duration::from_millis(20), || !server.is_up());
+            }
+        }
     }
 
     /// Returns once it takes connections. It may be stopping, or have stopped by itself on a full disk.
     pub fn start(&self) {
-        let mut client = Client::of(&self.server.url("postgres", "postgres"));
-        wait_until("the server is back", Duration::from_millis(100), || {
-            if !self.is(&mut self.server.control("status")) {
-                self.is(&mut self.server.control("start"));
+        wait_until("the server is back", Duration::from_millis(100), || match &self.server {
+            Program::Postgres(server, disk) => {
+                let is = |action| disk.under(&mut server.control(action)).output().unwrap().status.success();
+                let is_up = (is("status") || is("start"))
+                    && Client::of(&server.url("postgres", "postgres")).ask("SELECT 1;").is_some();
+                if !is_up {
+                    // A clean stop waits five minutes for a reader that is silent.
+                    self.relay.cut_silent();
+                }
+                is_up
             }
-            let is_up = client.ask("SELECT 1;").is_some();
-            if !is_up {
-                // A clean stop waits five minutes for a reader that is silent.
-                self.relay.cut_silent();
-            }
-            is_up
+            Program::MySql(server) => server.revive(),
         });
     }
 }
