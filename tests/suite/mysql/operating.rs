@@ -168,7 +168,7 @@ fn a_copy_of_an_idle_source_is_reloaded_and_repaired() {
         copy.assert_same("t");
     }
     copy.target.sql("DELETE FROM t WHERE id = 1");
-    copy.run("verify", &["--repair"]).exits(0);
+    copy.run("verify", &["--repair", "--yes"]).exits(0);
     copy.source.sql("UPDATE t SET n = n + 1");
     copy.sync();
 }

@@ -74,7 +74,7 @@ const CASES: &[Case] = &[
     (Text, ["", "tinytext CHARACTER SET sjis", ""], &[], &["表a"]),
     (Text, ["", "mediumtext", ""], &[Postgres], &["a\0b"]),
     (Text, ["", "enum('2', '1', 'it''s', 'é') CHARACTER SET latin1", ""], &[], &["1", "2", "it's", "é"]),
-    (Text, ["", "set('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'é')", ""], &[], &["", "a,é", "h"]),
+    (Text, ["", "set('a', 'b', 'c', 'd', 'i', 'f', 'g', 'h', 'é')", ""], &[], &["", "a,é", "h"]),
     (
         Text,
         ["json", "json", ""],
