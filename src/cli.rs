@@ -151,6 +151,9 @@ pub struct Setup {
     /// Run the fixes that this user may, such as setting a replica identity
     #[arg(long)]
     pub fix: bool,
+    /// Store this for a value that its column cannot hold, and count it [default: stop]
+    #[arg(long, value_parser = ["null", "nearest"])]
+    pub bad_values: Option<String>,
     /// Names this copy [default: made from the two addresses]
     #[arg(long, value_parser = name)]
     pub name: Option<String>,

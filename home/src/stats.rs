@@ -25,6 +25,8 @@ pub enum Count {
     Ignores,
     /// Rejected, and put in a table of exceptions or the error table.
     Exceptions,
+    /// Values, not changes.
+    Replacements,
 }
 
 impl Count {
@@ -41,7 +43,7 @@ impl Count {
     }
 }
 
-pub const NAMES: [&str; 10] = [
+pub const NAMES: [&str; 11] = [
     "inserts",
     "updates",
     "deletes",
@@ -52,6 +54,7 @@ pub const NAMES: [&str; 10] = [
     "delete collisions",
     "ignores",
     "exceptions",
+    "replaced values",
 ];
 
 /// By [`Count`].
@@ -80,7 +83,17 @@ pub struct Stats {
 pub struct Snapshot {
     pub since: [i64; PERIODS.len()],
     pub until: i64,
-    pub tables: Vec<(Subject, [Counts; PERIODS.len()])>,
+    #[serde(deserialize_with = "of_any_length")]
+    pub tables: Vec<Entry>,
+}
+
+type Entry = (Subject, [Counts; PERIODS.len()]);
+
+/// A program of another version may have kept fewer counts.
+fn of_any_length<'a, D: serde::Deserializer<'a>>(stored: D) -> std::result::Result<Vec<Entry>, D::Error> {
+    let counts = |kept: Vec<u64>| std::array::from_fn(|index| kept.get(index).copied().unwrap_or(0));
+    let tables = Vec::<(Subject, [Vec<u64>; PERIODS.len()])>::deserialize(stored)?;
+    Ok(tables.into_iter().map(|(subject, periods)| (subject, periods.map(counts))).collect())
 }
 
 pub fn add_up(total: &mut Counts, more: &Counts) {

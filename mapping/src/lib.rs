@@ -5,6 +5,7 @@ mod expression;
 mod fit;
 mod lookup;
 mod number;
+mod replace;
 mod risk;
 mod row_map;
 mod select;
@@ -16,6 +17,7 @@ mod tests;
 
 pub use fit::fit;
 pub use lookup::{Cache, Facts, Failure, Found, Query, Rejection, Services};
+pub use replace::Replacer;
 pub use risk::{column_risk, risk};
 pub use row_map::{Misfit, RowMap, column_named, find_column};
 pub use select::{Selection, TableIndex, add_firing};

@@ -3,12 +3,13 @@
 use params::Name;
 use trail::{Cells, Column, DataType, Malformed, TableDef};
 
-use crate::{Error, is_stored_alike, store};
+use crate::{Error, Replacer, is_stored_alike, store};
 
 #[derive(Clone, Debug)]
 enum Step {
     Copy,
     Fit(Column),
+    Replace(Column, Replacer),
     /// A token, or a column that the target computes itself.
     Skip,
 }
@@ -120,14 +121,31 @@ impl RowMap {
         Ok(map)
     }
 
+    /// Has the cell of this number replaced where its column cannot hold it.
+    pub fn replace(&mut self, cell: usize, target: &TableDef, replacer: Replacer) {
+        let (step, column) =
+            (&mut self.steps[self.source_columns[cell]], &target.columns[self.target_columns[cell]]);
+        if matches!(step, Step::Fit(_))
+            || (replacer.refuses_nul && matches!(column.data_type, DataType::Text { .. }))
+        {
+            (*step, self.copies_all) = (Step::Replace(column.clone(), replacer), false);
+        }
+    }
+
     /// Appends the mapped row to `out`.
     #[inline]
     pub fn map(&self, row: &[u8], out: &mut Vec<u8>) -> Result<(), Misfit> {
+        self.map_counting(row, out).map(drop)
+    }
+
+    /// The same, and returns how many values were replaced.
+    #[inline]
+    pub fn map_counting(&self, row: &[u8], out: &mut Vec<u8>) -> Result<u16, Misfit> {
         if self.copies_all {
             out.extend_from_slice(row);
-            return Ok(());
+            return Ok(0);
         }
-        let mut cells = Cells::new(row);
+        let (mut cells, mut replaced) = (Cells::new(row), 0_u16);
         for step in &self.steps {
             match step {
                 Step::Copy => out.extend_from_slice(cells.cell()?),
@@ -136,9 +154,14 @@ impl RowMap {
                     let value = cells.value()?;
                     store(value, column, out).map_err(|reason| Misfit::of(value, column, reason))?;
                 }
+                Step::Replace(column, replacer) => {
+                    let value = cells.value()?;
+                    let outcome = replacer.store(value, column, out);
+                    replaced += u16::from(outcome.map_err(|reason| Misfit::of(value, column, reason))?);
+                }
             }
         }
-        Ok(())
+        Ok(replaced)
     }
 }
 

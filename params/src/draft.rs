@@ -42,6 +42,7 @@ pub struct Draft {
     pub allows_twin_maps: bool,
     pub operations: Operations,
     pub load_mode: Option<LoadMode>,
+    pub replacement: Option<crate::Replacement>,
     pub errors: Errors,
     pub checkpoint_table: Option<Pattern>,
     pub discard_file: Option<DiscardFile>,

@@ -141,6 +141,8 @@ const IMPLEMENTED: &[Keyword] = &[
         "For the MAPs below: what to do about a [rejected row](bad-rows.md)."),
     keyword("ERRORTABLE", "name", REPLICAT, |draft, arguments| errors::table(&mut draft.errors, arguments),
         "For the MAPs below: a table, created if need be, that takes each rejected row."),
+    keyword("REPLACEBADVALUES", "NULL | NEAREST | NEVER", REPLICAT, |draft, arguments| set(&mut draft.replacement, tables::replacement(arguments)?),
+        "For the MAPs below: what a column gets for a [value that it cannot hold](types.md#replacing-values). The default is NEVER."),
     keyword("MAPEXCLUDE", "pattern", REPLICAT, tables::exclude,
         "Source tables that no MAP takes, above or below this line."),
     keyword("HANDLECOLLISIONS", "", REPLICAT, |draft, _| set(&mut draft.handle_collisions, true),

@@ -57,9 +57,17 @@ pub struct Map {
     pub truncates: Truncates,
     pub mapping: Mapping,
     pub load_mode: Option<LoadMode>,
+    pub replacement: Option<Replacement>,
     pub errors: Errors,
     /// Takes the rows whose errors have the response EXCEPTION.
     pub exceptions: Option<Box<Map>>,
+}
+
+/// REPLACEBADVALUES: what a column gets for a value that it cannot hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replacement {
+    Null,
+    Nearest,
 }
 
 /// What becomes of a source's rows. The default changes nothing.

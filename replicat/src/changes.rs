@@ -35,6 +35,8 @@ pub struct Change {
     /// An index into [`Changes::lanes`].
     pub lane: u32,
     pub op: Op,
+    /// How many of the new row's values REPLACEBADVALUES has replaced.
+    pub replaced: u16,
     /// The key's cells before the change and after it. They are the same unless it is a move.
     pub old_key: Span,
     pub new_key: Span,
@@ -56,7 +58,7 @@ struct Origin {
 impl Change {
     #[inline]
     fn new(lane: u32, op: Op, [old_key, new_key, row]: [Span; 3]) -> Change {
-        Change { lane, op, old_key, new_key, row, origin: u32::MAX }
+        Change { lane, op, replaced: 0, old_key, new_key, row, origin: u32::MAX }
     }
 
     /// Another operation on the row's new key.
@@ -139,20 +141,20 @@ impl Changes {
         self.since(start)
     }
 
-    fn map_images(&mut self, lane: &Lane, before: &[u8], after: &[u8]) -> Result {
+    /// Returns how many values of `after` were replaced.
+    fn map_images(&mut self, lane: &Lane, before: &[u8], after: &[u8]) -> Result<u16> {
+        let mut replaced = 0;
         for (image, mapped) in [(before, &mut self.before), (after, &mut self.after)] {
             mapped.clear();
-            if !image.is_empty() {
-                lane.map.map(image, mapped)?;
-            }
+            replaced = if image.is_empty() { 0 } else { lane.map.map_counting(image, mapped)? };
         }
-        Ok(())
+        Ok(replaced)
     }
 
     #[inline]
     pub fn insert(&mut self, lane: &Arc<Lane>, after: &[u8]) -> Result {
         let start = self.cells.len();
-        lane.map.map(after, &mut self.cells)?;
+        let replaced = lane.map.map_counting(after, &mut self.cells)?;
         let row = self.since(start)?;
         let key = self.key_of(lane, row)?;
         if lane.may_lack_values && lane.resolves() && Cells::new(self.cells(key)).any(|cell| cell == ABSENT) {
@@ -162,7 +164,7 @@ impl Changes {
             ));
         }
         let lane = self.index_of(lane);
-        self.list.push(Change::new(lane, Op::Insert, [key, key, row]));
+        self.list.push(Change { replaced, ..Change::new(lane, Op::Insert, [key, key, row]) });
         Ok(())
     }
 
@@ -174,7 +176,7 @@ impl Changes {
     }
 
     pub fn update(&mut self, lane: &Arc<Lane>, before: &[u8], after: &[u8]) -> Result {
-        self.map_images(lane, before, after)?;
+        let replaced = self.map_images(lane, before, after)?;
         if self.changes_a_fixed_column(lane) {
             return self.delete(lane, before).and_then(|()| self.insert(lane, after));
         }
@@ -196,7 +198,7 @@ impl Changes {
         let (op, new_key) =
             if has_moved { (Op::Move, self.key_of(lane, row)?) } else { (Op::Update, old_key) };
         let lane = self.index_of(lane);
-        self.list.push(Change::new(lane, op, [old_key, new_key, row]));
+        self.list.push(Change { replaced, ..Change::new(lane, op, [old_key, new_key, row]) });
         Ok(())
     }
 
@@ -269,6 +271,7 @@ impl Changes {
             let spans =
                 [change.old_key, change.new_key, change.row].map(|span| tail.append(self.cells(span)));
             let mut moved = Change::new(tail.index_of(self.lane(&change)), change.op, spans);
+            moved.replaced = change.replaced;
             if let Some(origin) = self.origins.get(change.origin as usize) {
                 let images = origin.images.map(|span| tail.append(self.cells(span)));
                 moved.origin = tail.origins.len() as u32;

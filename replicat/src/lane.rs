@@ -111,6 +111,16 @@ impl Lane {
         Ok(lane)
     }
 
+    /// A key is never replaced, since that could make two rows one.
+    pub fn replacing(mut self, replacer: Option<mapping::Replacer>) -> Lane {
+        for cell in
+            (0..self.is_key.len()).filter(|&cell| !self.is_key[cell] || self.kind == KeyKind::WholeRow)
+        {
+            replacer.into_iter().for_each(|replacer| self.map.replace(cell, &self.table.def, replacer));
+        }
+        self
+    }
+
     /// For a table that only takes new rows, about those that were rejected.
     pub fn for_rejects(source: Arc<TableDef>, table: Arc<TargetTable>) -> Result<Lane> {
         let map = RowMap::compile(&source, &table.def, false)?;

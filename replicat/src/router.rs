@@ -347,8 +347,10 @@ impl Router {
         }
         let policy = self.policy(source, &map, target, shared)?;
         let mut transform = Transform::of_map(source, &map.mapping, &table.def, by_position, is_load)?;
-        let lane =
-            Arc::new(Lane::new(source, transform.as_mut(), table, &map, policy, by_position, is_load)?);
+        let refuses_nul = target.phrasing().dialect == db::Dialect::Postgres;
+        let replacer = map.replacement.map(|replacement| mapping::Replacer { replacement, refuses_nul });
+        let lane = Lane::new(source, transform.as_mut(), table, &map, policy, by_position, is_load)?;
+        let lane = Arc::new(lane.replacing(replacer));
         let TableName { schema, table } = &def.name;
         let truncates =
             match shared.settings.ddl.includes(schema, table, &format!("TRUNCATE TABLE {}", def.name)) {

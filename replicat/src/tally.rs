@@ -24,6 +24,10 @@ impl Tally {
             Op::Truncate => Some(Count::Truncates),
             Op::Refused => None,
         });
+        for change in list.iter().filter(|change| change.replaced > 0) {
+            let counts = self.counts.entry(changes.lane(change).subject()).or_default();
+            counts[Count::Replacements as usize] += u64::from(change.replaced);
+        }
     }
 
     pub fn count_collisions(&mut self, changes: &Changes, resolved: &Resolved) {

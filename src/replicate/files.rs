@@ -118,7 +118,9 @@ impl<'a> Files<'a> {
 
     fn replicat(&self, group: GroupName, options: String, maps: Vec<String>) -> Result<Parameters> {
         let login = format!("TARGETDB {}", quoted(&self.job.target.url())?);
-        self.write("REPLICAT", group, [login, options].into_iter().chain(maps))
+        let replacement =
+            self.job.bad_values.iter().map(|choice| format!("REPLACEBADVALUES {}", choice.to_uppercase()));
+        self.write("REPLICAT", group, [login, options].into_iter().chain(replacement).chain(maps))
     }
 
     /// TABLE or MAP statements for the user's patterns, so that new tables join. Patterns that a file cannot

@@ -180,6 +180,7 @@ impl Run<'_> {
         self.budget.load.end()?;
         let (rows, tables) = (counted(loader.rows.get(), "row"), counted(pairs.len(), "table"));
         say(format_args!("Loaded {rows} into {tables} in {:.1} s.", start.elapsed().as_secs_f64()));
+        tell_replacements(&loader);
         Ok(())
     }
 
@@ -213,6 +214,7 @@ impl Run<'_> {
             Ok(())
         });
         line.finish_and_clear();
+        tell_replacements(&applier);
         outcome.and_then(|()| purge()).map(|()| applier.rows.get())
     }
 
@@ -263,5 +265,13 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+}
+
+fn tell_replacements(replicat: &Process) {
+    for (subject, [total, ..]) in home::lock(&replicat.stats).snapshot(false).tables {
+        if let count @ 1.. = total[home::stats::Count::Replacements as usize] {
+            say(format_args!("Replaced {} of {}.", counted(count, "value"), subject.source));
+        }
     }
 }

@@ -157,7 +157,7 @@ impl From<mapping::Misfit> for Error {
         match misfit {
             Misfit::Value { column, .. } => Error::refused(Violation::BadValue, message)
                 .with_constraint(column)
-                .with_hint("give the target column a type that holds the value, or convert it in COLMAP; then start again"),
+                .with_hint("give the target column a type that holds the value, convert it in COLMAP, or choose a replacement with REPLACEBADVALUES (`replicate --bad-values`); then start again"),
             Misfit::Invalid { .. } => Error::refused(Violation::BadValue, message)
                 .with_hint("test for it with @COLTEST (…, INVALID), or set such rows aside with ERRORTABLE"),
             Misfit::Raised { code } => Error::refused(Violation::Check, message).with_code(code.to_string()).with_hint("say what becomes of such rows with REPERROR"),

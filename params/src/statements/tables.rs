@@ -173,6 +173,7 @@ fn map_of(
         truncates: draft.truncates,
         mapping: Mapping { operations: draft.operations, ..Mapping::default() },
         load_mode: draft.load_mode,
+        replacement: draft.replacement,
         errors: draft.errors.clone(),
         exceptions: None,
     };
@@ -207,6 +208,14 @@ pub fn load_mode(arguments: &mut Arguments) -> Outcome<LoadMode> {
         "APPEND" => LoadMode::Append,
         "UPSERT" => LoadMode::Upsert,
         _ => LoadMode::Replace,
+    })
+}
+
+pub fn replacement(arguments: &mut Arguments) -> Outcome<Option<crate::Replacement>> {
+    Ok(match arguments.required_option(&["NULL", "NEAREST", "NEVER"], &[])? {
+        "NULL" => Some(crate::Replacement::Null),
+        "NEAREST" => Some(crate::Replacement::Nearest),
+        _ => None,
     })
 }
 

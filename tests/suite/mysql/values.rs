@@ -304,3 +304,30 @@ fn a_value_of_100_mb_is_loaded_and_streamed_into_mysql_and_out_of_it() {
     [&out.target, &back].into_iter().for_each(|copy| assert_eq!(copy.sql(sums), out.source.sql(sums)));
     [&out.source, &out.target, &back].into_iter().for_each(|database| drop(database.sql("DROP TABLE t")));
 }
+
+#[test]
+fn a_chosen_replacement_stands_in_for_what_the_target_cannot_hold_and_is_counted() {
+    let rows = |id| {
+        format!(
+            "INSERT INTO t VALUES ({id}, '1989-00-00', '0000-00-00 00:00:00', CONCAT('a', CHAR(0), 'b'), 'fine')"
+        )
+    };
+    for (choice, stored) in
+        [("null", "∅|∅|∅|fine"), ("nearest", "1989-01-01|0001-01-01 00:00:00|a\u{fffd}b|fine")]
+    {
+        let table = "CREATE TABLE t (id int PRIMARY KEY, day date, seen datetime, note longtext, other text)";
+        let copy = Copy::new(MySql, Postgres, &format!("{table}; {}", rows(1)));
+        let replacing = ["--once", "--bad-values", choice];
+        copy.run("replicate", &["--once"]).exits(2).says("--bad-values");
+        copy.run("replicate", &replacing).exits(0).says("Replaced 3 values");
+        copy.source.sql(&format!("{}; {}", rows(2), rows(3)));
+        copy.run("replicate", &replacing).exits(0).says("Replaced 6 values");
+        assert_eq!(copy.target.rows("t"), [1, 2, 3].map(|id| format!("{id}|{stored}")));
+    }
+    let copy = Copy::new(
+        MySql,
+        Postgres,
+        "CREATE TABLE t (day date PRIMARY KEY); INSERT INTO t VALUES ('0000-00-00')",
+    );
+    copy.run("replicate", &["--once", "--bad-values", "nearest"]).exits(2).says("column day");
+}

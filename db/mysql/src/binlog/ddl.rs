@@ -138,10 +138,11 @@ fn declaration(mut words: Words<'_>, table: &Layout, is_mariadb: bool) -> Option
             () if words.eat("NULL") => field.nullable = true,
             () if words.eat("DEFAULT") => default = constant(&mut words)?,
             () if words.eat("ON UPDATE") => drop(constant(&mut words)?),
-            () if words.eat("COMMENT") => match (words.text()?, &field.kind) {
-                (crate::types::INSTANT_MARK, &Kind::DateTime(digits)) => field.kind = Kind::Instant(digits),
-                _ => {}
-            },
+            () if words.eat("COMMENT") => {
+                if let (crate::types::INSTANT_MARK, &Kind::DateTime(digits)) = (words.text()?, &field.kind) {
+                    field.kind = Kind::Instant(digits);
+                }
+            }
             () if words.eat_any(&["CHARACTER SET", "CHARSET"]) => {
                 words.name().filter(|_| words.has("COLLATE")).map(drop)?
             }

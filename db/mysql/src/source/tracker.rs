@@ -69,7 +69,9 @@ impl MySqlTracker {
     fn send(&mut self, drift: Drift) {
         (self.has_changed, self.has_drifted) = (true, true);
         // Without a receiver, nobody follows the tables.
-        self.drifts.as_ref().map(|drifts| drifts.send(drift));
+        if let Some(drifts) = &self.drifts {
+            drifts.send(drift).ok();
+        }
     }
 
     fn is_same(&self, one: &str, other: &str) -> bool {
