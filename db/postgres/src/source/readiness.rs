@@ -94,6 +94,9 @@ fn role_privileges(
                 Finding::fail("privileges", format!("{role} lacks the REPLICATION attribute")).fixed_by(fix),
             );
         }
+        Err(error) if error.class() == db::Class::Retry && !error.has_code(code::TOO_MANY_CONNECTIONS) => {
+            return Err(error);
+        }
         Err(error) => {
             problems.push(Finding::fail("privileges", format!("no replication connection: {error}")))
         }

@@ -6,6 +6,7 @@ pub mod code {
     pub const INSUFFICIENT_PRIVILEGE: &str = "42501";
     pub const LOGIN_REFUSED: [&str; 2] = ["28000", "28P01"];
     pub const OBJECT_IN_USE: &str = "55006";
+    pub const TOO_MANY_CONNECTIONS: &str = "53300";
 }
 
 pub fn garbled() -> Error {

@@ -182,7 +182,11 @@ fn reach(config: &Config) -> Result<Stream> {
     }
     let (mut request, mut answer) = (BytesMut::new(), [0]);
     frontend::ssl_request(&mut request);
-    socket.write_all(&request).and_then(|()| socket.read_exact(&mut answer)).map_err(lost)?;
+    let asked = socket.write_all(&request).and_then(|()| socket.read_exact(&mut answer));
+    asked.map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => lost("the server closed it"),
+        _ => lost(error),
+    })?;
     match &answer {
         b"S" => Ok(Stream::Tls(Box::new(tls::handshake(config, socket)?))),
         b"N" if config.ssl_mode == SslMode::Prefer => Ok(Stream::Tcp(socket)),
