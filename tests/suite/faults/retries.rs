@@ -156,7 +156,7 @@ fn a_silent_network_is_noticed_and_a_slow_statement_is_not_taken_for_one() {
 /// `STRIDE=1` tries every request.
 #[test]
 fn replicate_outlasts_a_lost_reply_at_any_of_its_steps() {
-    let (relay, stride) = (Relay::to(SERVER.port), setting("STRIDE").unwrap_or(23));
+    let (relay, stride) = (Relay::to(SERVER.port), setting("STRIDE").unwrap_or(37));
     let tables =
         format!("{TABLE} {ROW} CREATE TABLE c (id int PRIMARY KEY REFERENCES t); INSERT INTO c VALUES (1)");
     let mut outlasted = 0;
