@@ -125,7 +125,7 @@ impl PostgresTracker {
 
     fn send(&self, drift: Drift) {
         // Without a receiver, nobody follows the tables.
-        self.spec.drifts.as_ref().map(|drifts| drifts.send(drift));
+        self.spec.drifts.as_ref().map(|drifts| drifts.send(drift).ok());
     }
 
     /// Records and sends what has become of a table.

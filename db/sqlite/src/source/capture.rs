@@ -144,7 +144,7 @@ impl SqliteCapture {
                 continue;
             }
             // Without a receiver, nobody follows the tables.
-            let send = |drift| self.drifts.as_ref().map(|drifts| drifts.send(drift));
+            let send = |drift| self.drifts.as_ref().map(|drifts| drifts.send(drift).ok());
             if reload > 0 && !connection.has_table(&name)? {
                 send(Drift::Dropped(id));
                 continue;
