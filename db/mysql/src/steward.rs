@@ -5,7 +5,7 @@ use trail::TableName;
 
 use crate::catalog;
 use crate::types::Kind;
-use crate::wire::{Connection, code, identifier, number, qualified};
+use crate::wire::{Connection, code, identifier, number, qualified, sessions};
 
 pub struct MySqlSteward(pub Connection);
 
@@ -17,19 +17,22 @@ impl Steward for MySqlSteward {
 
     /// InnoDB does not say which tables a transaction has written, so sessions count by their database.
     fn writers(&mut self, _tables: &[TableName]) -> Result<Vec<String>> {
-        let sql = format!(
-            "SELECT CONCAT('session ', ID, ' of ', USER, ' has changed rows') FROM information_schema.INNODB_TRX
-             JOIN information_schema.PROCESSLIST ON ID = trx_mysql_thread_id
-             WHERE trx_rows_modified > 0 AND (DB IS NULL OR {})",
-            catalog::in_databases(&self.0, "DB")
-        );
-        let writers = self.0.query(&sql).map_err(|error| match code::is_denial(&error) {
+        let sql = "SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX WHERE trx_rows_modified > 0";
+        let writers = self.0.query::<1>(sql).map_err(|error| match code::is_denial(&error) {
             true => {
                 error.with_hint("GRANT PROCESS ON *.* to this user, so that it can see open transactions")
             }
             false => error,
         })?;
-        Ok(writers.into_iter().map(|[writer]| writer).collect())
+        let mut all = sessions(&mut self.0)?;
+        all.retain(|session| writers.iter().any(|[id]| *id == session.id));
+        all.retain(|session| {
+            session.database.is_empty() || self.0.config.databases().contains(&session.database.as_str())
+        });
+        Ok(all
+            .iter()
+            .map(|session| format!("session {} of {} has changed rows", session.id, session.user))
+            .collect())
     }
 
     fn has_lasting_snapshots(&mut self) -> Result<bool> {

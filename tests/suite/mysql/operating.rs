@@ -172,3 +172,18 @@ fn a_copy_of_an_idle_source_is_reloaded_and_repaired() {
     copy.source.sql("UPDATE t SET n = n + 1");
     copy.sync();
 }
+
+#[test]
+fn another_sessions_emoji_does_not_upset_a_look_at_the_process_list() {
+    let copy = Copy::new(MySql, Sqlite, "CREATE TABLE t (id int PRIMARY KEY)");
+    let (mut holder, lock) = (Client::of(&copy.source.url), format!("GET_LOCK('{}', 180)", copy.source.name));
+    holder.run(&format!("DO {lock}"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| copy.source.sql(&format!("SELECT '😀', {lock}")));
+        let is_waiting = || copy.source.sql("SHOW PROCESSLIST").lines().any(|line| line.contains(&lock));
+        crate::server::wait_until("the statement waits", std::time::Duration::from_millis(30), is_waiting);
+        let outcome = copy.run("replicate", &["--once"]);
+        drop(holder);
+        outcome.exits(0);
+    });
+}

@@ -13,16 +13,12 @@ use trail::{Position, TableDef, TableName};
 use super::{MySqlSource, Tick};
 use crate::binlog::{Log, Place};
 use crate::types::Field;
-use crate::wire::{Connection, code, identifier, qualified};
+use crate::wire::{Connection, Listed, code, identifier, qualified, sessions};
 use crate::{catalog, query};
 
 const BEGIN: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
 const MOST_ATTEMPTS: usize = 5;
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
-/// The lock would wait for these, and everything that writes would wait for the lock.
-const LONG_STATEMENTS: &str = "
-    SELECT ID FROM information_schema.PROCESSLIST WHERE COMMAND IN ('Query', 'Execute') AND TIME > 1
-    AND STATE NOT IN ('User lock', 'Waiting for table metadata lock') AND USER <> 'system user' LIMIT 1";
 
 pub struct MySqlSnapshot {
     connection: Connection,
@@ -99,10 +95,19 @@ impl MySqlSnapshot {
     }
 }
 
+/// The lock would wait for such a statement, and everything that writes would wait for the lock.
+fn is_long(session: &Listed) -> bool {
+    let is_running =
+        ["Query", "Execute"].contains(&session.command.as_str()) && session.user != "system user";
+    is_running
+        && session.seconds > 1
+        && !["User lock", "Waiting for table metadata lock"].contains(&session.state.as_str())
+}
+
 fn begin_under_lock(connection: &mut Connection) -> Result<Option<Place>> {
     let began = Instant::now();
     while began.elapsed() < LOCK_PATIENCE {
-        if connection.run(LONG_STATEMENTS)?.rows.is_empty() {
+        if !sessions(connection)?.iter().any(is_long) {
             let locked = connection.run("SET lock_wait_timeout = 1; FLUSH TABLES WITH READ LOCK");
             let log = locked.and_then(|_| connection.run(BEGIN)).and_then(|_| Log::find(connection));
             connection.run("UNLOCK TABLES; SET lock_wait_timeout = 60")?;

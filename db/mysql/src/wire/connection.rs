@@ -65,7 +65,7 @@ impl Connection {
                 .with_hint("Trailgate needs MySQL 8.0.17, MariaDB 10.5.2, or later"));
         }
         connection.run(&format!("SET {own}"))?;
-        connection.session = connection.query(vigil::OWN_SESSION)?.pop();
+        connection.session = vigil::own_session(&mut connection)?;
         vigil::end_orphans(&mut connection).map(|()| connection)
     }
 

@@ -12,6 +12,7 @@ pub use config::{Config, DEFAULT_PORT};
 pub use connection::{Connection, Reply};
 pub use errors::{code, from_server, garbled, lost};
 pub use reader::Reader;
+pub use vigil::{Listed, sessions};
 
 pub fn number<T: std::str::FromStr>(text: &str) -> db::Result<T> {
     text.parse().map_err(|_| garbled())

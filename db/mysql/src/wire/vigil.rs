@@ -7,24 +7,48 @@ use std::time::{Duration, Instant};
 use db::{Class, Result};
 use home::lock;
 
-use super::{Config, Connection, code, literal};
+use super::{Config, Connection, code};
 
 /// A session's id, and the client's address and port as the server sees them, since ids start again with it.
 pub type Session = [String; 2];
 
-pub const OWN_SESSION: &str =
-    "SELECT ID, HOST FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID()";
+/// A session as the server lists it.
+pub struct Listed {
+    pub id: String,
+    pub user: String,
+    pub host: String,
+    pub database: String,
+    pub command: String,
+    pub seconds: u64,
+    pub state: String,
+}
+
+/// MySQL's `information_schema.PROCESSLIST` fails while any session runs a statement that has an emoji.
+pub fn sessions(connection: &mut Connection) -> Result<Vec<Listed>> {
+    let listed = |[id, user, host, database, command, seconds, state]: [String; 7]| Listed {
+        id,
+        user,
+        host,
+        database,
+        command,
+        seconds: seconds.parse().unwrap_or(0),
+        state,
+    };
+    Ok(connection.query("SHOW PROCESSLIST")?.into_iter().map(listed).collect())
+}
+
+pub fn own_session(connection: &mut Connection) -> Result<Option<Session>> {
+    let [id] = connection.query_one("SELECT CONNECTION_ID()")?;
+    Ok(sessions(connection)?.into_iter().find(|session| session.id == id).map(|own| [own.id, own.host]))
+}
 
 /// The sessions whose connections were lost, by URL. The server may not know, and keep their locks.
 static ORPHANS: Mutex<Vec<(String, Session)>> = Mutex::new(Vec::new());
 
 /// What the session is doing, and how far it has got.
 fn activity(connection: &mut Connection, [id, host]: &Session) -> Result<Option<[String; 2]>> {
-    let (id, host) = (literal(id), literal(host));
-    let sql = format!(
-        "SELECT COMMAND, STATE FROM information_schema.PROCESSLIST WHERE ID = {id} AND HOST = {host}"
-    );
-    Ok(connection.query(&sql)?.pop())
+    let found = sessions(connection)?.into_iter().find(|session| session.id == *id && session.host == *host);
+    Ok(found.map(|session| [session.command, session.state]))
 }
 
 /// Asks on a second connection whether the session has work of its own to explain its silence.
