@@ -289,8 +289,11 @@ fn the_log_spells_json_and_shapes_as_a_select_does() {
 
 #[test]
 fn a_value_of_100_mb_is_loaded_and_streamed_into_mysql_and_out_of_it() {
-    let rows =
-        |id| format!("INSERT INTO t VALUES ({id}, REPEAT(CONCAT(UNHEX(MD5({id})), X'5C270000'), 5000000))");
+    let rows = |id| {
+        format!(
+            "INSERT INTO t VALUES ({id}, REPEAT(CONCAT(UNHEX(LEFT(SHA2({id}, 256), 32)), X'5C270000'), 5000000))"
+        )
+    };
     let out =
         Copy::new(MySql, Postgres, &format!("CREATE TABLE t (id int PRIMARY KEY, v longblob); {}", rows(1)));
     let back = Database::new(MySql);
@@ -299,9 +302,12 @@ fn a_value_of_100_mb_is_loaded_and_streamed_into_mysql_and_out_of_it() {
         out.run("replicate", &["--once"]).exits(0);
         out.home.trailgate(&["replicate", &out.target.url, &back.url, "--once", "--tables", "t"]).exits(0);
     }
-    let sums = "SELECT id, length(v), md5(v) FROM t ORDER BY id";
-    assert!(out.source.sql(sums).contains("2|100000000|"));
-    [&out.target, &back].into_iter().for_each(|copy| assert_eq!(copy.sql(sums), out.source.sql(sums)));
+    let sums = |database: &Database| {
+        let sum = if database.engine == MySql { "SHA2(v, 256)" } else { "encode(sha256(v), 'hex')" };
+        database.sql(&format!("SELECT id, length(v), {sum} FROM t ORDER BY id"))
+    };
+    assert!(sums(&out.source).contains("2|100000000|"));
+    [&out.target, &back].into_iter().for_each(|copy| assert_eq!(sums(copy), sums(&out.source)));
     [&out.source, &out.target, &back].into_iter().for_each(|database| drop(database.sql("DROP TABLE t")));
 }
 
