@@ -239,7 +239,7 @@ fn mistakes_in_clauses_name_their_cause() {
         ("COLMAP (x = @STRUPP (y))", "did you mean @STRUP?"),
         ("COLMAP (x = @STREXT (y, 1))", "@STREXT (text, from, to)"),
         ("COLMAP (x = @DATE ('YYYY', 'WW', y))", "expected a format of"),
-        ("COLMAP (x = @GETENV ('RECORD', 'ROWID'))", "does not have @GETENV ('RECORD', 'ROWID')"),
+        ("COLMAP (x = @GETENV ('RECORD', 'ROWID'))", "only Oracle's redo has a ROWID"),
         ("FILTER (x > 1, y > 1)", "expected one condition"),
         ("SQLEXEC (ID x, QUERY 'delete from t', NOPARAMS)", "only a SELECT"),
         ("SQLEXEC (ID x, QUERY 'select :a')", "needs PARAMS (a = "),

@@ -126,7 +126,7 @@ fn transaction(writer: &mut Writer, position: u64, rows: i64) {
 #[test]
 fn transactions_span_files_and_every_file_defines_its_tables() {
     let trail = Fixture::new();
-    trail.fill(700, 20);
+    trail.fill(100, 20);
     assert_eq!(trail.committed().unwrap(), (1..=20).map(|position| (position, 3)).collect::<Vec<_>>());
     let mut reader =
         Reader::open(Arc::new(LocalDisk), Location::Trail(trail.prefix.clone()), 5).unwrap().unwrap();
@@ -156,7 +156,7 @@ fn a_crash_at_any_unsynced_byte_loses_nothing_and_repeats_nothing() {
 #[test]
 fn a_flipped_bit_anywhere_stops_the_reader() {
     let trail = Fixture::new();
-    trail.fill(800, 3);
+    trail.fill(150, 3);
     for sequence in Location::Trail(trail.prefix.clone()).sequences(&LocalDisk).unwrap() {
         let sound = fs::read(trail.file(sequence)).unwrap();
         for offset in 0..sound.len() {
@@ -173,7 +173,7 @@ fn a_flipped_bit_anywhere_stops_the_reader() {
 #[test]
 fn a_flipped_bit_in_the_mark_stops_the_reader_and_the_writer_until_it_is_removed() {
     let trail = Fixture::new();
-    trail.fill(800, 3);
+    trail.fill(150, 3);
     let path = Location::Trail(trail.prefix.clone()).mark_path();
     let sound = fs::read(&path).unwrap();
     for offset in 0..sound.len() {
@@ -200,7 +200,7 @@ fn a_writer_refuses_to_go_on_from_damage() {
 #[test]
 fn a_missing_file_stops_the_reader() {
     let trail = Fixture::new();
-    trail.fill(700, 10);
+    trail.fill(100, 10);
     fs::remove_file(trail.file(2)).unwrap();
     assert!(matches!(trail.committed(), Err(Error::Missing { path }) if path == trail.file(2)));
 }
@@ -208,7 +208,7 @@ fn a_missing_file_stops_the_reader() {
 #[test]
 fn purging_takes_only_old_files_below_the_one_that_is_needed() {
     let trail = Fixture::new();
-    trail.fill(700, 10);
+    trail.fill(100, 10);
     let location = Location::Trail(trail.prefix.clone());
     for (age, first_left) in [(3600, 0), (0, 3)] {
         location.purge(&LocalDisk, 3, Duration::from_secs(age)).unwrap();
@@ -219,7 +219,7 @@ fn purging_takes_only_old_files_below_the_one_that_is_needed() {
 #[test]
 fn a_trail_has_one_writer_and_one_source() {
     let trail = Fixture::new();
-    trail.fill(700, 1);
+    trail.fill(100, 1);
     let first = trail.writer(700).unwrap();
     assert!(matches!(trail.writer(700), Err(Error::Locked { .. })));
     drop(first);
