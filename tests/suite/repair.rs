@@ -77,8 +77,9 @@ fn under_a_constant_load_verify_finds_just_the_real_differences_and_repair_mends
         while_writing(&copy.source, churn, || {
             verify_from(&Home::new(), &copy, &[]).exits(0).says("Identical");
             copy.target.sql("UPDATE t SET v = 'wrong' WHERE id = 100; DELETE FROM t WHERE id = 101; INSERT INTO bag VALUES (7, NULL);");
-            let found: serde_json::Value =
-                serde_json::from_str(&copy.run("verify", &["--json"]).exits(1).text).unwrap();
+            // A line on what it is waiting for may come first.
+            let text = copy.run("verify", &["--json"]).exits(1).text;
+            let found: serde_json::Value = serde_json::from_str(&text[text.find('{').unwrap()..]).unwrap();
             let keys = |table: usize| {
                 found["tables"][table]["rows"]
                     .as_array()
