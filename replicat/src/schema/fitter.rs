@@ -22,6 +22,8 @@ pub struct Fitter<'a> {
     is_included: Option<bool>,
     /// Whether the open transaction has rows, which a statement must not commit.
     pub has_rows: bool,
+    /// Whether a repair has given the target later rows, which it paired by the names that they had by then.
+    is_overtaken: bool,
 }
 
 impl<'a> Fitter<'a> {
@@ -35,7 +37,7 @@ impl<'a> Fitter<'a> {
         let is_included =
             shared.settings.ddl.also_includes(notice.is_included, schema, table, &notice.statement());
         router.forget(notice.table);
-        Fitter { shared, router, target, notice, is_included, has_rows: false }
+        Fitter { shared, router, target, notice, is_included, has_rows: false, is_overtaken: false }
     }
 
     /// Whether a DDL parameter asks for it to be followed.
@@ -144,6 +146,14 @@ impl<'a> Fitter<'a> {
             if loads.filter_map(|load| load.value.shaped).any(|shaped| shaped >= position) {
                 continue;
             }
+            let mut done = self.router.loads.of_table(self.notice.table).filter_map(|load| load.value.done);
+            self.is_overtaken = done.any(|done| done.position >= position)
+                && lock(&self.shared.absences)
+                    .get(self.notice.table)
+                    .is_none_or(|absence| absence.value.stage == Stage::Loaded);
+            drop(done);
+            let unfilled = Alteration { fills: Default::default(), is_emptied: false, ..alteration.clone() };
+            let alteration = if self.is_overtaken { &unfilled } else { alteration };
             self.relocate(old, &mut seat, alteration)?;
             let may_empty = self.is_included() || seat.map.truncates == Truncates::Get;
             if seat.exists {
@@ -287,6 +297,12 @@ impl<'a> Fitter<'a> {
         let (cause, commits) =
             (format!("the source ran {}", self.notice.statement()), self.target.phrasing().commits());
         match self.is_included {
+            Some(true) | None if self.is_overtaken && !needed.is_empty() => {
+                return Err(Error::fatal(format!(
+                    "{cause} before the table was repaired, so its columns may be misplaced"
+                ))
+                .with_hint(format!("run `trailgate reload {}`", alteration.after.name)));
+            }
             Some(true) => {}
             _ if needed.is_empty() => return Ok(true),
             Some(false) => {

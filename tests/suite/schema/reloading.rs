@@ -150,3 +150,26 @@ fn notices_and_snapshot_rows_count_once_though_their_transactions_are_abandoned_
     copy.home.run("replicat", &replicat).exits(0);
     assert_alike(&copy, "t");
 }
+
+#[test]
+fn a_repair_that_gets_ahead_of_a_schema_change_is_not_undone_by_it() {
+    let copy = Copy::new(
+        Postgres,
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 2, 3)",
+    );
+    copy.sync();
+    copy.source.sql("ALTER TABLE t ADD c int DEFAULT 7; INSERT INTO t VALUES (2, 3, 4, NULL)");
+    copy.target.sql("ALTER TABLE t ADD c int");
+    copy.run("verify", &["--repair", "--yes"]).exits(0);
+    copy.sync();
+    copy.source.sql("ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b");
+    copy.run("verify", &["--repair", "--yes"]).exits(0);
+    copy.run("replicate", &["--once"])
+        .exits(2)
+        .says("before the table was repaired")
+        .says("trailgate reload public.t");
+    assert_alike(&copy, "t");
+    copy.home.trailgate(&["reload", "public.t"]).exits(0);
+    assert_alike(&copy, "t");
+}
