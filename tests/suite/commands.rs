@@ -180,7 +180,7 @@ fn a_load_that_fails_leaves_its_table_empty_and_is_repeated() {
         ),
     );
     copy.target.sql(TABLE);
-    copy.run("replicate", &["--once"]).exits(2).says("(id = 299000)").says("0x00");
+    copy.run("replicate", &["--once"]).exits(2).says("(id = 299000)").says("column v (text) cannot hold");
     assert_eq!(copy.target.sql("SELECT count(*) FROM t"), "0");
     copy.source.sql("UPDATE t SET v = 'a' WHERE id = 299000;");
     copy.sync();
