@@ -55,7 +55,8 @@ NUMBERS = {"multiple primary keys": 2260, "is still referenced": 2292, "no such 
 class Backend(PostgresBackend):
     """Records each statement, raises the faults that a test has asked for, and fills seerdb's gaps."""
 
-    last: tuple[str, Sequence[Any]] = ("", ())
+    # The last statement, if it had binds, and its result.
+    last: tuple[str, Any] = ("", None)
 
     def admit(self, sql: str) -> str:
         with open(TRANSCRIPT, "a", encoding="utf-8") as transcript:
@@ -67,9 +68,14 @@ class Backend(PostgresBackend):
         return sql
 
     def execute(self, sql: str, binds: Sequence[Any] = ()) -> Any:
-        # seerdb runs a query of LOBs that found no row a second time, without its binds.
-        binds = binds or (self.last[1] if sql == self.last[0] else ())
-        self.last = (sql, binds)
+        # seerdb runs a query of LOBs that found no row a second time, without its binds, and garbles any row
+        # that has come meanwhile.
+        if binds or sql != self.last[0]:
+            self.last = ("", None)
+            self.last = (sql if binds else "", self.answer(sql, binds))
+        return self.last[1]
+
+    def answer(self, sql: str, binds: Sequence[Any]) -> Any:
         sql, flashbacks = re.subn(r" AS OF SCN :\w+", "", self.admit(sql))
         if "DBMS_STATS" in sql or "SYS.DBMS_LOGMNR" in sql:
             self.commit()
