@@ -67,6 +67,9 @@ pub struct Load {
     /// The target's table fits the source's as it was here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shaped: Option<Position>,
+    /// The [`Load::names_of`] the source table by which a repair paired its rows, until the stream is past that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repaired_as: Option<u32>,
     /// The name that the target's table had, before another needed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parked_from: Option<TableName>,
@@ -102,9 +105,16 @@ impl Load {
                 done: None,
                 made_for: None,
                 shaped: None,
+                repaired_as: None,
                 parked_from: None,
             },
         )
+    }
+
+    /// A checksum of a table's name, and of its columns' in their order.
+    pub fn names_of(table: &TableDef) -> u32 {
+        let columns: Vec<_> = table.columns[table.data_columns()].iter().map(|column| &column.name).collect();
+        crc32fast::hash(&serde_json::to_vec(&(table.id, &table.name, columns)).expect("names are plain data"))
     }
 
     /// A checksum of a table's columns.

@@ -194,5 +194,6 @@ fn placed(
     let mut load = loads.remove(&unrecorded.name).unwrap_or(unrecorded);
     load.value.done.get_or_insert(Loaded { file: Uuid::new_v4(), table: origin.id, position }).position =
         position;
+    load.value.repaired_as = Some(Load::names_of(origin));
     load
 }

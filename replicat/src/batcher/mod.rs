@@ -313,7 +313,7 @@ impl<'a> Batcher<'a> {
                     let mut load = load.clone();
                     (load.value.done, load.value.shaped) =
                         (Some(Loaded { file, table, position }), Some(position));
-                    load.value.made_for = None;
+                    (load.value.made_for, load.value.repaired_as) = (None, None);
                     batch.loads.push(load);
                 }
             }

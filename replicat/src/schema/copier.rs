@@ -72,6 +72,7 @@ impl Copier<'_> {
         for load in &mut loads {
             let done = Loaded { file: shared.trail, table: notice.table, position: *position };
             (load.value.done, load.value.shaped) = (Some(done), Some(*position));
+            load.value.repaired_as = None;
             load.save(&mut **target)?;
         }
         (absence.value.stage, absence.value.through) = (Stage::Loaded, *position);

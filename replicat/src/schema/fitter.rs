@@ -146,12 +146,7 @@ impl<'a> Fitter<'a> {
             if loads.filter_map(|load| load.value.shaped).any(|shaped| shaped >= position) {
                 continue;
             }
-            let mut done = self.router.loads.of_table(self.notice.table).filter_map(|load| load.value.done);
-            self.is_overtaken = done.any(|done| done.position >= position)
-                && lock(&self.shared.absences)
-                    .get(self.notice.table)
-                    .is_none_or(|absence| absence.value.stage == Stage::Loaded);
-            drop(done);
+            self.is_overtaken = self.has_later_rows(alteration, position)?;
             let unfilled = Alteration { fills: Default::default(), is_emptied: false, ..alteration.clone() };
             let alteration = if self.is_overtaken { &unfilled } else { alteration };
             self.relocate(old, &mut seat, alteration)?;
@@ -166,6 +161,22 @@ impl<'a> Fitter<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a repair saw the table as it was after this. A notice may come some time after its statement.
+    fn has_later_rows(&mut self, alteration: &Alteration, position: Position) -> Result<bool> {
+        let (names, mut is_ahead) = (alteration.before.as_ref().map(Load::names_of), false);
+        for mut load in self.router.loads.of_table(self.notice.table).cloned().collect::<Vec<_>>() {
+            let is_later = load.value.done.is_some_and(|done| done.position >= position);
+            if load.value.repaired_as.take_if(|seen| !is_later && Some(*seen) == names).is_some() {
+                load.save(self.target)?;
+            }
+            is_ahead |= is_later || load.value.repaired_as.is_some();
+            self.router.loads.note(load);
+        }
+        let absences = lock(&self.shared.absences);
+        Ok(is_ahead
+            && absences.get(self.notice.table).is_none_or(|absence| absence.value.stage == Stage::Loaded))
     }
 
     /// Leaves each target that is to be replaced with the new definition and no rows, and returns its load.

@@ -172,4 +172,8 @@ fn a_repair_that_gets_ahead_of_a_schema_change_is_not_undone_by_it() {
     assert_alike(&copy, "t");
     copy.home.trailgate(&["reload", "public.t"]).exits(0);
     assert_alike(&copy, "t");
+    copy.target.sql("DELETE FROM t");
+    copy.run("verify", &["--repair", "--yes"]).exits(0);
+    copy.source.sql("ALTER TABLE t DROP a");
+    copy.sync().omits("copied");
 }
