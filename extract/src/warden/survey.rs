@@ -98,7 +98,7 @@ impl Warden {
         self.has_vacancy = false;
         let existing: HashSet<TableName> = source.tables()?.into_iter().collect();
         self.refused.retain(|name, _| existing.contains(name));
-        let namesakes: HashMap<TableName, Entry> =
+        let mut namesakes: HashMap<TableName, Entry> =
             self.memory.entries().map(|entry| (entry.name().clone(), entry.clone())).collect();
         let (mut names, mut to_copy) = (self.loose(existing.into_iter().collect()), Vec::new());
         names.sort();
@@ -109,7 +109,7 @@ impl Warden {
             }
         }
         let names = self.ready(&mut *source, names)?;
-        let profiles = tracker.admit(&names)?;
+        let mut profiles = tracker.admit(&names)?;
         let admitted: HashSet<&TableName> = profiles.iter().map(|profile| &profile.def.name).collect();
         for name in names {
             match admitted.contains(&name) {
@@ -120,6 +120,12 @@ impl Warden {
         for table in self.memory.awaited() - &profiles.iter().map(|profile| profile.def.id).collect() {
             self.give_up(&mut *source, table)?;
         }
+        // A table that was renamed while it waited takes its copy along, before another is copied under that name.
+        namesakes.retain(|_, entry| {
+            entry.standing == Standing::Gone
+                || profiles.iter().all(|profile| profile.def.id != entry.profile.def.id)
+        });
+        profiles.sort_by_key(|profile| !self.memory.awaited().contains(&profile.def.id));
         for profile in profiles {
             let table = profile.def.id;
             let entry = match (self.memory.get(table), namesakes.get(&profile.def.name)) {

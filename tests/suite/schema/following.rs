@@ -284,3 +284,18 @@ fn a_key_that_foreign_keys_join_is_widened_while_both_tables_are_written() {
     copy.sync();
     assert_eq!(copy.target.sql("SELECT count(*) FROM pg_constraint WHERE contype = 'f'"), "1");
 }
+
+#[test]
+fn a_table_that_is_rewritten_and_renamed_takes_its_copy_along_though_a_new_one_has_its_name() {
+    let copy = synced(
+        Postgres,
+        Postgres,
+        "CREATE TABLE a (id int CONSTRAINT first PRIMARY KEY, v int); INSERT INTO a VALUES (1, 1)",
+    );
+    copy.source.sql(
+        "ALTER TABLE a ALTER v TYPE bigint USING 2; ALTER TABLE a RENAME TO b;
+         CREATE TABLE a (id int CONSTRAINT second PRIMARY KEY); INSERT INTO a VALUES (3)",
+    );
+    copy.sync().says(r#"RENAME TO "b""#);
+    ["a", "b"].iter().for_each(|table| assert_alike(&copy, table));
+}
