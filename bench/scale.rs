@@ -76,13 +76,14 @@ fn tables(site: &Site, count: u32) -> Vec<Step> {
     let each = |statement: fn(u32) -> String| (0..count).map(statement).collect::<String>();
     site.write(&each(|n| {
         format!(
-            "CREATE TABLE t{n} (id INTEGER PRIMARY KEY, code TEXT UNIQUE, n INTEGER); CREATE INDEX i{n} ON t{n} (n);
-             INSERT INTO t{n} VALUES (1, 'a', 0), (2, 'b', 0), (3, 'c', 0);"
+            "CREATE TABLE t{n} (id INTEGER PRIMARY KEY, code TEXT UNIQUE, n INTEGER, title TEXT, owner INTEGER, price REAL,
+                                status TEXT, created_at TEXT, updated_at TEXT, remarks TEXT);
+             CREATE INDEX i{n} ON t{n} (n); INSERT INTO t{n} (id, code, n) VALUES (1, 'a', 0), (2, 'b', 0), (3, 'c', 0);"
         )
     }));
     let (load, resume) = (site.replicate("set up and load"), site.replicate("resume"));
     site.write(&each(|n| {
-        format!("UPDATE t{n} SET n = 1 WHERE id = 1; INSERT INTO t{n} VALUES (4, 'd', 0);")
+        format!("UPDATE t{n} SET n = 1 WHERE id = 1; INSERT INTO t{n} (id, code, n) VALUES (4, 'd', 0);")
     }));
     let (changes, verify) = (site.replicate("change each"), site.time("verify", "verify", &[]));
     vec![load, resume, changes, verify, site.time("cutover", "cutover", &["--quiet-for", "0"])]

@@ -18,6 +18,7 @@ mod loads;
 mod outbox;
 mod plan;
 mod policy;
+mod rejected;
 mod restored;
 mod router;
 mod rows;

@@ -1,8 +1,8 @@
 //! Applies a stretch of changes, and sets aside those that their MAP's policy lets it.
 //!
 //! A failure wastes the work of its statement. So while rows are being rejected, changes go in strides of
-//! about half the distance between two rejects. Missing rows can be foreseen, so once there has been one,
-//! the target is asked which they are, and each is tried by itself.
+//! about half the distance between two rejects. Missing rows can be foreseen, and each is tried by itself:
+//! those whose insert was rejected, and once there has been another, those that the target says it lacks.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -16,6 +16,7 @@ use params::Response;
 use crate::changes::{Changes, Op};
 use crate::plan::Plan;
 use crate::policy::Verdict;
+use crate::rejected::Rejected;
 use crate::search::{Failure, Search};
 use crate::tally::Tally;
 use crate::{Shared, collisions, error_table};
@@ -27,14 +28,16 @@ pub struct Sieve<'a> {
     /// The usual distance between rejects, once there has been one, and the distance from the last.
     gap: Option<usize>,
     run: usize,
-    /// Whether the last stretch had a missing row.
+    /// Whether the last stretch had a missing row for which the target has to be asked.
     expects_missing: bool,
+    rejected: Rejected,
     workspace: Workspace,
 }
 
 impl<'a> Sieve<'a> {
     pub fn new(shared: &'a Shared<'a>) -> Self {
-        Sieve { shared, gap: None, run: 0, expects_missing: false, workspace: Workspace::default() }
+        let (rejected, workspace) = Default::default();
+        Sieve { shared, gap: None, run: 0, expects_missing: false, rejected, workspace }
     }
 
     pub fn apply(
@@ -81,9 +84,14 @@ impl<'a> Sieve<'a> {
             let limit = if is_suspect { start + 1 } else { suspects.front().copied().unwrap_or(range.end) };
             let stride = self.gap.map_or(usize::MAX, |gap| (gap.max(self.run) / 2).max(LEAST_STRIDE));
             let end = limit.min(start.saturating_add(stride));
+            let known = self.rejected.first_sought(changes, &changes.list[start..end]);
+            let end = known.map_or(end, |offset| start + offset.max(1));
             let whole = planned.take().filter(|_| end == range.end);
             let (index, error) = match search.apply(start..end, whole, changes.has_origins()) {
                 Ok(()) => {
+                    if known == Some(0) {
+                        self.rejected.forget(changes, &changes.list[start]);
+                    }
                     (self.run, start) = (self.run + end - start, end);
                     continue;
                 }
@@ -95,8 +103,10 @@ impl<'a> Sieve<'a> {
                 return Err(Failure::Change(index, error));
             }
             let is_missing = error.violation() == Some(Violation::NotFound);
-            (must_ask, self.expects_missing) = (is_missing, self.expects_missing || is_missing);
-            if has_asked && !is_suspect || !is_missing {
+            must_ask = is_missing && known != Some(0);
+            self.expects_missing |= must_ask;
+            self.rejected.note(changes, &changes.list[index]);
+            if must_ask && has_asked && !is_suspect || !is_missing {
                 let gap = std::mem::take(&mut self.run) + index - start;
                 self.gap = Some(self.gap.map_or(gap, |usual| (3 * usual + gap) / 4));
             }

@@ -249,19 +249,3 @@ pub fn triggers(connection: &mut Connection, table: &TableName) -> Result<Vec<St
     );
     Ok(connection.query(&sql)?.into_iter().map(|[name]| name).collect())
 }
-
-/// The current user, as a GRANT names it.
-pub fn account(connection: &mut Connection) -> Result<String> {
-    let [account] = connection.query_one("SELECT CURRENT_USER()")?;
-    let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
-    Ok(format!("{}@{}", literal(user), literal(host)))
-}
-
-/// Whether this user may run a statement, which is not run.
-pub fn may(connection: &mut Connection, sql: &str) -> Result<bool> {
-    match connection.prepare(sql.as_bytes()) {
-        Ok(prepared) => connection.close(prepared).map(|()| true),
-        Err(error) if error.class() == db::Class::Retry => Err(error),
-        Err(error) => Ok(!code::is_denial(&error)),
-    }
-}

@@ -2,6 +2,7 @@
 
 mod binlog;
 mod catalog;
+mod grants;
 mod lexer;
 mod query;
 mod source;

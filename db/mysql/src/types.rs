@@ -181,6 +181,12 @@ impl Field {
         }
     }
 
+    /// Whether it can hold bytes that stand for no character. The server's latin1 has one for each.
+    pub fn may_be_undefined(&self) -> bool {
+        !self.collation.is_empty()
+            && !["utf", "ucs2", "latin1"].iter().any(|set| self.collation.starts_with(set))
+    }
+
     /// The type, as a column is declared with it.
     pub fn native(&self) -> String {
         match self.collation.as_str() {

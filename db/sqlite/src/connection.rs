@@ -9,8 +9,10 @@ use rusqlite::types::{FromSql, ValueRef};
 use rusqlite::{CachedStatement, ErrorCode, OpenFlags, Params, Row, Statement, ffi};
 use trail::{Cells, Value};
 
+use crate::heap::Trim;
+
 /// With its file's path, and the device and inode that were there when it was opened.
-pub struct Connection(pub rusqlite::Connection, Option<(PathBuf, (u64, u64))>);
+pub struct Connection(pub rusqlite::Connection, Option<(PathBuf, (u64, u64))>, Trim);
 
 fn inode(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
@@ -85,7 +87,7 @@ impl Connection {
             IfMissing::Pretend if is_new => {
                 return rusqlite::Connection::open_in_memory()
                     .classed()
-                    .map(|memory| Connection(memory, None));
+                    .map(|memory| Connection(memory, None, Trim));
             }
             IfMissing::Create if is_new => drop(home::append_private(path)?),
             _ => {}
@@ -94,7 +96,7 @@ impl Connection {
             let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let file = inode(path).map(|inode| (path.to_owned(), inode));
             let mut connection =
-                Connection(rusqlite::Connection::open_with_flags(path, flags).classed()?, file);
+                Connection(rusqlite::Connection::open_with_flags(path, flags).classed()?, file, Trim);
             connection.be_patient(true)?;
             connection.0.set_prepared_statement_cache_capacity(512);
             connection.run("PRAGMA synchronous = FULL; PRAGMA foreign_keys = OFF; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 67108864")?;

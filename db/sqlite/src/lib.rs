@@ -72,7 +72,6 @@ impl Database for Sqlite {
     }
 
     fn source(&self) -> Result<Box<dyn Source>> {
-        heap::trim();
         Ok(Box::new(source::SqliteSource {
             connection: Connection::open(&self.0, IfMissing::Fail)?,
             identity: self.url(),
@@ -81,7 +80,6 @@ impl Database for Sqlite {
     }
 
     fn steward(&self) -> Result<Box<dyn Steward>> {
-        heap::trim();
         Ok(Box::new(steward::SqliteSteward(Connection::open(&self.0, IfMissing::Fail)?)))
     }
 

@@ -26,11 +26,28 @@ fn a_session_that_logs_less_than_whole_rows_is_obeyed_or_stops_the_extract() {
     server.write(&copy, "SET binlog_row_image = MINIMAL; INSERT INTO t (id) VALUES (9)");
     stops(&copy).says("without some of its columns").says("binlog_row_image");
 
-    let (copy, other) = (server.copy(TABLE), server.copy(TABLE));
+    let (copy, mut other) = (server.copy(TABLE), server.copy(TABLE));
     server.write(&copy, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET binlog_format = MIXED; UPDATE t SET n = 777");
-    stops(&copy).says("UPDATE was logged as a statement").says("binlog.0");
+    stops(&copy).says("was logged as a statement").says("binlog.0");
+    stops(&other).says("?unrelated=DATABASE");
+    other.source.url += &format!("?unrelated={}", copy.source.name);
     other.sync();
 
+    // The statement names no table of the source's.
+    let copy = server.copy(TABLE);
+    server.admin(&format!(
+        "CREATE DATABASE far; CREATE TABLE far.f (n int); CREATE TABLE mysql.beat (n int);
+                           CREATE TRIGGER far.reach AFTER INSERT ON far.f FOR EACH ROW UPDATE {}.t SET n = 8",
+        copy.source.name
+    ));
+    let as_statement =
+        "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET binlog_format = STATEMENT; INSERT INTO";
+    server.admin(&format!("{as_statement} mysql.beat VALUES (1)"));
+    copy.sync();
+    server.admin(&format!("{as_statement} far.f VALUES (1)"));
+    stops(&copy).says("INSERT in database `mysql` was logged as a statement");
+
+    let other = server.copy(TABLE);
     server.admin("SET GLOBAL binlog_row_metadata = MINIMAL");
     other.run("check", &[]).exits(1).says("binlog_row_metadata = 'FULL'");
     other.source.sql("UPDATE t SET n = 2");

@@ -148,6 +148,14 @@ fn check_verifies_the_server_as_asked_and_prints_the_grants_that_make_a_user_rea
     server.admin("INSERT INTO a.t VALUES (2)");
     home.trailgate(&["replicate", &source, &target, "--once"]).exits(0);
     assert_eq!(server.admin("SELECT * FROM b.t"), "1\n2");
+    server.admin("REVOKE TRIGGER ON b.* FROM poor; INSERT INTO a.t VALUES (3)");
+    home.trailgate(&["replicate", &source, &target, "--once"])
+        .exits(2)
+        .shows("may not see whether b.t has triggers");
+    server.admin("CREATE ROLE keeper; GRANT TRIGGER ON b.* TO keeper; GRANT keeper TO poor");
+    let is_mariadb = server.admin("SELECT VERSION()").contains("MariaDB");
+    server.admin(&format!("SET DEFAULT ROLE keeper {} poor", if is_mariadb { "FOR" } else { "TO" }));
+    home.trailgate(&["replicate", &source, &target, "--once"]).exits(0);
     server.admin("CREATE DATABASE c; CREATE TABLE c.u (id int PRIMARY KEY); INSERT INTO c.u VALUES (1); GRANT SELECT ON c.* TO poor");
     let both = format!("{source}?databases=c");
     home.trailgate(&["replicate", &both, &target, "--once", "--replace"]).exits(2).says("the same database");

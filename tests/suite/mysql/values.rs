@@ -269,6 +269,21 @@ fn keys_that_differ_only_in_case_or_padding_find_their_own_rows() {
 }
 
 #[test]
+fn a_byte_that_stands_for_no_character_stops_the_stream_and_the_load() {
+    for (set, undefined) in [("cp1250", "81"), ("sjis", "8540")] {
+        let table = format!("CREATE TABLE t (id int PRIMARY KEY, v varchar(9) CHARACTER SET {set})");
+        let copy = Copy::new(MySql, Postgres, &format!("{table}; INSERT INTO t VALUES (1, 'why?')"));
+        copy.sync();
+        copy.source.sql("INSERT INTO t VALUES (2, '?')");
+        copy.sync();
+        copy.source.sql(&format!("INSERT INTO t VALUES (3, X'3F{undefined}')"));
+        let cause = format!("column v has a byte that stands for no character in {set}");
+        copy.run("replicate", &["--once"]).exits(2).says(&cause);
+        copy.run("replicate", &["--once", "--replace"]).exits(2).says(&cause).says("id = 3");
+    }
+}
+
+#[test]
 fn the_log_spells_json_and_shapes_as_a_select_does() {
     let copy = Copy::new(
         MySql,

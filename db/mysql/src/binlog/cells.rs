@@ -5,8 +5,9 @@ use std::io::Write;
 use db::Result;
 use trail::{Date, Value, text};
 
+use super::charsets::undefined;
 use super::table_map::Logged;
-use super::{json, malformed};
+use super::{COPY_AFRESH, json, malformed};
 use crate::types::{Kind, moment, nanos, unsigned};
 use crate::wire::{Connection, Reader};
 
@@ -46,12 +47,16 @@ pub fn put(
     out: &mut Vec<u8>,
 ) -> Result {
     scratch.clear();
+    let undefined =
+        || undefined(&column.field).with_hint(format!("mend the value on the source, then {COPY_AFRESH}"));
     let value = match column.field.kind {
         Kind::Char(_) => {
-            let text = column.charset.decode(bytes, scratch, catalog)?;
+            let text = column.charset.decode(bytes, scratch, catalog)?.ok_or_else(undefined)?;
             Value::Text(&text[..text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)])
         }
-        Kind::VarChar(_) | Kind::Text(_) => Value::Text(column.charset.decode(bytes, scratch, catalog)?),
+        Kind::VarChar(_) | Kind::Text(_) => {
+            Value::Text(column.charset.decode(bytes, scratch, catalog)?.ok_or_else(undefined)?)
+        }
         Kind::Inet(version) => {
             let padded = padded(bytes, if version == 4 { 4 } else { 16 }, scratch);
             let [text] =

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use db::Result;
 use db::sql::list;
+use db::{Error, Result};
 
 use super::malformed;
+use crate::types::Field;
 use crate::wire::{Connection, identifier, number};
 
 pub struct Collation {
@@ -30,8 +31,18 @@ pub struct Charsets {
     narrow: HashMap<String, Arc<Vec<String>>>,
 }
 
-fn converted(bytes: &[u8], character_set: &str) -> String {
-    format!("CONVERT(CONVERT(X'{}' USING {}) USING utf8mb4)", hex::encode(bytes), identifier(character_set))
+fn in_set(bytes: &[u8], character_set: &str) -> String {
+    format!("CONVERT(X'{}' USING {})", hex::encode(bytes), identifier(character_set))
+}
+
+/// The condition that a text has a byte which stands for nothing, and which the server would send as `?`.
+pub fn is_undefined(text: &str) -> String {
+    format!("LOCATE('?', CONVERT(REPLACE({text}, '?', '') USING utf8mb4) COLLATE utf8mb4_bin) > 0")
+}
+
+pub fn undefined(field: &Field) -> Error {
+    let (name, set) = (&field.name, field.character_set());
+    Error::fatal(format!("column {name} has a byte that stands for no character in {set}"))
 }
 
 impl Charsets {
@@ -65,7 +76,8 @@ impl Charsets {
             return Ok(Charset::Wide(name.clone()));
         }
         if !self.narrow.contains_key(name) {
-            let sql = format!("SELECT {}", list((0..=u8::MAX).map(|byte| converted(&[byte], name))));
+            let letter = |byte| format!("CONVERT({} USING utf8mb4)", in_set(&[byte], name));
+            let sql = format!("SELECT {}", list((0..=u8::MAX).map(letter)));
             self.narrow.insert(name.clone(), Arc::new(connection.query_one::<256>(&sql)?.into()));
         }
         Ok(Charset::Narrow(Arc::clone(&self.narrow[name])))
@@ -73,24 +85,37 @@ impl Charsets {
 }
 
 impl Charset {
+    /// `None` if a byte stands for nothing in the character set.
     #[inline]
     pub fn decode<'a>(
         &self,
         bytes: &'a [u8],
         scratch: &'a mut Vec<u8>,
         connection: &mut Connection,
-    ) -> Result<&'a [u8]> {
+    ) -> Result<Option<&'a [u8]>> {
         scratch.clear();
         match self {
-            Charset::Utf8 => return Ok(bytes),
+            Charset::Utf8 => return Ok(Some(bytes)),
             Charset::Narrow(letters) => {
-                scratch.extend(bytes.iter().flat_map(|&byte| letters[usize::from(byte)].bytes()))
+                for &byte in bytes {
+                    match letters[usize::from(byte)].as_bytes() {
+                        b"?" if byte != b'?' => return Ok(None),
+                        letter => scratch.extend_from_slice(letter),
+                    }
+                }
             }
             Charset::Wide(name) => {
-                let [text] = connection.query_one(&format!("SELECT {}", converted(bytes, name)))?;
-                *scratch = text.into_bytes();
+                let own = in_set(bytes, name);
+                let sql = format!(
+                    "SELECT CONVERT(v USING utf8mb4), {} FROM (SELECT {own} AS v) t",
+                    is_undefined("v")
+                );
+                match connection.query_one(&sql)? {
+                    [text, is_undefined] if is_undefined == "0" => *scratch = text.into_bytes(),
+                    _ => return Ok(None),
+                }
             }
         }
-        Ok(scratch)
+        Ok(Some(scratch))
     }
 }

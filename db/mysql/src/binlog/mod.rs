@@ -1,7 +1,7 @@
 //! The binary log: its events, and the rows and statements in them.
 
 mod cells;
-mod charsets;
+pub mod charsets;
 pub mod ddl;
 mod json;
 mod place;

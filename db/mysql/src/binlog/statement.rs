@@ -11,6 +11,9 @@ use crate::wire::{Connection, Reader};
 
 const ANSI_QUOTES: u64 = 4;
 const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
+/// What can come before the name of the table that a statement writes.
+const WRITE_WORDS: [&str; 9] =
+    ["INSERT", "REPLACE", "UPDATE", "DELETE", "SELECT", "LOW_PRIORITY", "IGNORE", "INTO", "FROM"];
 
 pub struct Query {
     /// The session's database.
@@ -76,7 +79,8 @@ impl Query {
             Some((_, collation)) => charsets.get(collation, catalog)?,
             None => Charset::Utf8,
         };
-        let sql = String::from_utf8_lossy(charset.decode(&sql, &mut Vec::new(), catalog)?).into();
+        let sql =
+            String::from_utf8_lossy(charset.decode(&sql, &mut Vec::new(), catalog)?.unwrap_or(&sql)).into();
         let has = |flag| context.is_some_and(|(mode, _)| mode & flag != 0);
         Ok(Query {
             schema,
@@ -85,12 +89,20 @@ impl Query {
         })
     }
 
-    /// Whether it may concern a table of one of these databases.
-    pub fn mentions(&self, schemas: &[&str]) -> bool {
-        let is_one = |name: &str| schemas.iter().any(|schema| schema.to_lowercase() == name.to_lowercase());
-        is_one(&self.schema)
-            || tokens(&self.sql, self.mode)
-                .any(|token| matches!(token, Token::Word(name) | Token::Name(name) if is_one(&name)))
+    /// Whether this write is known to leave the `own` databases alone. One to any other table could reach them
+    /// through a trigger, view or routine, unless it is in one of the `unrelated`.
+    pub fn stays_apart(&self, own: &[&str], unrelated: &[&str]) -> bool {
+        let is_in = |name: &str, schemas: &[&str]| {
+            schemas.iter().any(|one| one.to_lowercase() == name.to_lowercase())
+        };
+        let names_own = |token| matches!(token, Token::Word(name) | Token::Name(name) if is_in(&name, own));
+        let head: Vec<_> = tokens(&self.sql, self.mode).take(12).collect();
+        let mut words = Words(&head);
+        while words.eat_any(&WRITE_WORDS) {}
+        let written = self.table(&mut words).map_or(self.schema.clone(), |table| table.schema);
+        is_in(&written, unrelated)
+            && !is_in(&self.schema, own)
+            && !tokens(&self.sql, self.mode).any(names_own)
     }
 
     /// Its first word, which unlike the rest holds nobody's data.

@@ -160,7 +160,7 @@ impl TableMap {
                 let label = |_| {
                     let label =
                         charset.decode(part.counted().ok_or_else(malformed)?, &mut scratch, connection)?;
-                    Ok(String::from_utf8_lossy(label).into_owned())
+                    Ok(String::from_utf8_lossy(label.ok_or_else(malformed)?).into_owned())
                 };
                 (0..count).map(label).collect::<Result<Vec<_>>>()
             };

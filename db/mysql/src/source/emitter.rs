@@ -81,8 +81,9 @@ impl Emitter {
             self.touched.insert(number);
             self.unbegun.take().map_or(Ok(()), |(position, time)| sink(&Record::Begin { position, time }))?;
         }
-        let rows = Rows::parse(kind, body).map_err(|error| error.at(&plan.def.name))?;
-        plan.emit(&rows, &mut self.tracker, sink)
+        Rows::parse(kind, body)
+            .and_then(|rows| plan.emit(&rows, &mut self.tracker, sink))
+            .map_err(|error| error.at(&plan.def.name))
     }
 
     fn plan(&mut self, number: u64, sink: RecordSink<'_>) -> Result<Option<Plan>> {
@@ -200,11 +201,8 @@ impl Plan {
     fn complete(&self, before: &[u8], after: &[u8], filled: &mut Vec<u8>) -> Result {
         let is_logged = |&cell: &usize| Cells::new(before).nth(cell).is_some_and(|cell| cell != ABSENT);
         if self.def.key.is_empty() || !self.def.key.iter().all(is_logged) {
-            return Err(Error::fatal(format!(
-                "a row of {} was logged without some of its columns",
-                self.def.name
-            ))
-            .with_hint(format!("have every session use binlog_row_image = FULL, then {COPY_AFRESH}")));
+            return Err(Error::fatal("a row was logged without some of its columns")
+                .with_hint(format!("have every session use binlog_row_image = FULL, then {COPY_AFRESH}")));
         }
         filled.clear();
         filled.extend(

@@ -9,9 +9,9 @@ use trail::TableName;
 use super::cascades::{self, Graph};
 use super::script;
 use crate::binlog::{Log, Stream};
-use crate::catalog;
 use crate::types::Kind;
 use crate::wire::{Connection, code, identifier, number, qualified};
+use crate::{catalog, grants};
 
 const A_DAY: u64 = 86_400;
 
@@ -107,7 +107,7 @@ fn relaying(connection: &mut Connection) -> Result<Option<Finding>> {
 
 /// Tries each thing that a capture does, since rights may come from roles and patterns.
 fn privileges(connection: &mut Connection, tables: &[TableName]) -> Result<Vec<Finding>> {
-    let account = catalog::account(connection)?;
+    let account = grants::account(connection)?;
     let lacks = |what: &str, grant: &str| {
         Finding::fail("privileges", format!("{account} may not {what}"))
             .fixed_by(format!("GRANT {grant} TO {account}"))
@@ -129,7 +129,7 @@ fn privileges(connection: &mut Connection, tables: &[TableName]) -> Result<Vec<F
         }
     }
     for table in tables {
-        if !catalog::may(connection, &format!("SELECT * FROM {}", qualified(table)))? {
+        if !grants::may(connection, &format!("SELECT * FROM {}", qualified(table)))? {
             problems
                 .push(lacks(&format!("read {table}"), &format!("SELECT ON {}.*", identifier(&table.schema))));
         }

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use db::sql::{enclosed, filter, list};
 use db::{Class, Error, Result, RowSink, Snapshot};
-use trail::{Position, TableDef, TableName};
+use trail::{Cells, NULL, Position, TableDef, TableName};
 
 use super::{MySqlSource, Tick};
+use crate::binlog::charsets::{is_undefined, undefined};
 use crate::binlog::{Log, Place};
 use crate::types::Field;
-use crate::wire::{Connection, Listed, code, identifier, qualified, sessions};
+use crate::wire::{Connection, Listed, code, garbled, identifier, number, qualified, sessions};
 use crate::{catalog, query};
 
 const BEGIN: &str = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
@@ -154,10 +155,30 @@ impl Snapshot for MySqlSnapshot {
         })
     }
 
+    /// The server sends `?` for a byte that stands for no character. So each row starts with the number of any
+    /// field that has one.
     fn read(&mut self, table: &TableDef, predicate: Option<&str>, sink: RowSink<'_>) -> Result {
         let ((scope, fields), columns) =
             (&self.scope, list(table.columns.iter().map(|column| identifier(&column.name))));
-        let sql = format!("SELECT {columns} FROM {scope}{}", filter(predicate));
-        query::read(&mut self.connection, sql.as_bytes(), fields, sink).map(drop)
+        let is_read = |field: &Field| table.columns.iter().any(|column| column.name == field.name);
+        let doubtful =
+            fields.iter().enumerate().filter(|(_, field)| field.may_be_undefined() && is_read(field));
+        let culprit = doubtful.fold("NULL".to_owned(), |others, (number, field)| {
+            format!("IF({}, {number}, {others})", is_undefined(&identifier(&field.name)))
+        });
+        let sql =
+            format!("SELECT {culprit} AS trailgate_culprit, {columns} FROM {scope}{}", filter(predicate));
+        let mut pass_on = |row: &[u8]| match row.strip_prefix(NULL) {
+            Some(row) => sink(row),
+            None => {
+                let mut cells = Cells::new(row);
+                let field = fields.get(number::<usize>(&cells.value()?.to_string())?).ok_or_else(garbled)?;
+                let row: Vec<u8> = cells.flatten().copied().collect();
+                Err(undefined(field)
+                    .at(table.name_row(&row))
+                    .with_hint("mend the value on the source, and start again"))
+            }
+        };
+        query::read(&mut self.connection, sql.as_bytes(), fields, &mut pass_on).map(drop)
     }
 }

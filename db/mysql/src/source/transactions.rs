@@ -158,6 +158,7 @@ impl Transactions {
             Query::parse(event, charsets, &mut tracker.catalog)?,
             self.group.as_mut().ok_or_else(malformed)?,
         );
+        let config = &tracker.catalog.config;
         let new_spool = || Spool::new(&self.spill_directory);
         match query.statement() {
             Statement::Begin => group.is_framed = true,
@@ -194,12 +195,13 @@ impl Transactions {
                 .all(Some(&schema))
                 .iter()
                 .try_for_each(|table| self.emitter.act(table, &Act::Drop, sink))?,
-            Statement::Write if query.mentions(&tracker.catalog.config.databases()) => {
+            Statement::Write if !query.stays_apart(&config.databases(), &config.unrelated()) => {
                 return Err(Error::fatal(format!(
-                    "a session's {} was logged as a statement, without its rows",
-                    query.verb()
+                    "a session's {} in database `{}` was logged as a statement, without its rows",
+                    query.verb(), query.schema
                 ))
-                .with_hint(format!("have every session use binlog_format = ROW, then {COPY_AFRESH}")));
+                .with_hint(format!("if no trigger, view or routine of the database that it wrote reaches the source's tables, add ?unrelated=DATABASE to the source's URL; \
+                     otherwise have every session use binlog_format = ROW, then {COPY_AFRESH}")));
             }
             Statement::Write | Statement::Inert => {}
         }

@@ -12,6 +12,7 @@ use db::{Answer, Error, Finding, Result, Script, State, Statement, Target, Targe
 use trail::{Column, TableDef, TableName, Value};
 
 use crate::catalog::{self, STATE_TABLE, Table};
+use crate::grants;
 use crate::wire::{Connection, code, literal, number, qualified};
 
 pub struct MySqlTarget {
@@ -80,6 +81,11 @@ impl Target for MySqlTarget {
             is_referenced: false,
             reactions: catalog::triggers(&mut self.connection, name)?,
         };
+        if !grants::sees_triggers(&mut self.connection, name)? {
+            described
+                .reactions
+                .push("any trigger, which is hidden from a user without the TRIGGER privilege,".into());
+        }
         if self.checks_foreign_keys {
             self.add_foreign_keys(&mut described)?;
         }

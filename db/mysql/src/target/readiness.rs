@@ -4,7 +4,8 @@ use db::{Finding, Result, Target};
 use trail::TableName;
 
 use super::MySqlTarget;
-use crate::catalog::{self, may};
+use crate::catalog;
+use crate::grants::{self, may};
 use crate::wire::{identifier, qualified};
 
 const RIGHTS: &str = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES, TRIGGER, CREATE TEMPORARY TABLES";
@@ -17,7 +18,7 @@ pub fn check(
     let (state, has_state) = (target.state_table.clone(), target.has_state_table()?);
     let connection = &mut target.connection;
     let (account, mut findings) =
-        (catalog::account(connection)?, vec![Finding::pass("version", &connection.version)]);
+        (grants::account(connection)?, vec![Finding::pass("version", &connection.version)]);
     let lacks = |what: String, schema: &str| {
         Finding::fail("privileges", format!("{account} may not {what}"))
             .fixed_by(format!("GRANT {RIGHTS} ON {}.* TO {account}", identifier(schema)))
@@ -40,6 +41,9 @@ pub fn check(
                 break;
             }
         }
+        if !grants::sees_triggers(connection, table)? {
+            problems.push(lacks(format!("see whether {table} has triggers"), &table.schema));
+        }
     }
     let own = connection.config.database.clone();
     if !may(connection, "CREATE TEMPORARY TABLE trailgate_stage (id int)")? {
@@ -55,10 +59,13 @@ pub fn check(
     }
     let mut problems = Vec::new();
     for table in existing {
-        let refusal = target.describe(table)?.refuse_reactions(true).err();
-        let detail =
-            |error| format!("{error}; MySQL cannot suppress a trigger, so drop it until the cut-over");
-        problems.extend(refusal.map(|error| Finding::fail("triggers", detail(error))));
+        for trigger in catalog::triggers(connection, table)? {
+            let remedy = "MySQL cannot suppress a trigger, so drop it until the cut-over";
+            problems.push(Finding::fail(
+                "triggers",
+                format!("{table}: {trigger} would act a second time; {remedy}"),
+            ));
+        }
     }
     findings.extend(Finding::or_pass(problems, "triggers", "none acts on replicated rows"));
     Ok(findings)

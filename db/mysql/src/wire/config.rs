@@ -7,8 +7,17 @@ use db_link::{Settings, SslMode, Tls};
 
 pub const DEFAULT_PORT: u16 = 3306;
 const DEFAULT_TIMEOUT_SECONDS: u64 = 15;
-const SETTINGS: &[&str] =
-    &["socket", "sslmode", "sslrootcert", "sslcert", "sslkey", "connect_timeout", "databases", "cascades"];
+const SETTINGS: &[&str] = &[
+    "socket",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "connect_timeout",
+    "databases",
+    "unrelated",
+    "cascades",
+];
 
 #[derive(Clone)]
 pub struct Config {
@@ -62,8 +71,17 @@ impl Config {
 
     /// The databases whose tables a source offers.
     pub fn databases(&self) -> Vec<&str> {
-        let others = self.others.get("databases").into_iter().flat_map(|names| names.split(','));
-        [self.database.as_str()].into_iter().chain(others).collect()
+        [self.database.as_str()].into_iter().chain(self.names("databases")).collect()
+    }
+
+    /// The databases in which no write can reach those. Managed servers log their own upkeep of `mysql` as
+    /// statements, and it can have no triggers.
+    pub fn unrelated(&self) -> Vec<&str> {
+        self.names("unrelated").chain(["mysql"]).collect()
+    }
+
+    fn names(&self, setting: &str) -> impl Iterator<Item = &str> {
+        self.others.get(setting).into_iter().flat_map(|names| names.split(','))
     }
 
     pub fn tls(&self) -> Tls<'_> {

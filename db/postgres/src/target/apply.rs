@@ -36,14 +36,14 @@ impl PostgresTarget {
         self.connection.limit_prepared()?;
         self.connection.defer("SAVEPOINT batch")?;
         let outcome = self.counts(statements).map(|counts| counts == expected);
-        if outcome.is_err() {
+        if outcome.is_err() && !self.connection.is_settled() {
             // Whatever is still queued goes, and fails or is undone.
             self.connection.finish().ok();
         }
         match &outcome {
             Ok(true) => {}
             Err(error) if error.class() != Class::Row => return outcome,
-            _ => drop(self.connection.run("ROLLBACK TO batch", &[])?),
+            _ => self.connection.defer("ROLLBACK TO batch")?,
         }
         self.connection.defer("RELEASE batch")?;
         outcome

@@ -91,6 +91,8 @@ pub struct Connection {
     pub version: String,
     /// How many statements at the head of the pipeline have outcomes that nobody wants.
     deferred: usize,
+    /// Whether something has been sent since the server was last ready.
+    is_awaiting: bool,
     prepared: HashMap<Key, Arc<str>>,
     names_issued: usize,
 }
@@ -127,6 +129,7 @@ impl Connection {
             unread: 0..0,
             version: String::new(),
             deferred: 0,
+            is_awaiting: false,
             prepared: HashMap::new(),
             names_issued: 0,
         }
@@ -150,6 +153,7 @@ impl Connection {
     }
 
     pub fn flush(&mut self) -> Result {
+        self.is_awaiting = true;
         let sent = self.write_output();
         self.output.clear();
         sent.inspect_err(|_| self.abandon())
@@ -356,6 +360,11 @@ impl Connection {
         self.queue(sql, &[])
     }
 
+    /// Whether nothing is queued or unanswered.
+    pub fn is_settled(&self) -> bool {
+        self.output.is_empty() && !self.is_awaiting
+    }
+
     /// Sends what is queued, and returns each statement's outcome.
     pub fn finish(&mut self) -> Result<Vec<Outcome>> {
         frontend::sync(&mut self.output);
@@ -380,7 +389,10 @@ impl Connection {
                     outcomes.push(Outcome { count, ..std::mem::take(&mut outcome) });
                 }
                 Ok((b'E', body)) => failure = failure.or(Some(from_server(body))),
-                Ok((b'Z', _)) => return failure.map_or(Ok(outcomes), Err),
+                Ok((b'Z', _)) => {
+                    self.is_awaiting = false;
+                    return failure.map_or(Ok(outcomes), Err);
+                }
                 // After `W` the server streams, and sends no `Z`.
                 Ok((b'W', _)) => {
                     let start = |vigil: &Vigil| Pulse::start(Arc::clone(&self.stream), vigil.period());

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use db::sql::{identifier, list};
+use db::sql::list;
 use db::{Error, Result};
 use trail::calendar::now_micros;
 use trail::{TableId, TableName};
@@ -191,11 +191,23 @@ impl Ledger<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        let sql = "SELECT name, CAST(substr(name, length('trailgate_') + 1) AS INTEGER) FROM sqlite_schema
-                   WHERE type = 'trigger' AND name GLOB ?1";
-        let found = self.0.rows::<(String, TableId)>(sql, [triggers::TRIGGER_PATTERN])?;
-        let mut doomed = found.iter().filter(|(_, id)| ids.contains(id));
-        doomed.try_for_each(|(name, _)| self.0.run(&format!("DROP TRIGGER {}", identifier(name))))
+        let sql = format!(
+            "DELETE FROM sqlite_schema WHERE type = 'trigger' AND name GLOB ?1
+             AND CAST(substr(name, length('trailgate_') + 1) AS INTEGER) IN ({})",
+            list(ids)
+        );
+        self.edit_schema(|| self.0.execute(&sql, [triggers::TRIGGER_PATTERN]).map(drop))
+    }
+
+    /// CREATE TRIGGER and DROP TRIGGER each scan the whole schema, which for thousands of tables would hold the
+    /// write lock for many seconds. So their rows are written directly, as SQLite's page on ALTER TABLE sets out.
+    /// The result is read back before it can commit, and anything that SQLite cannot parse fails there.
+    fn edit_schema(self, edit: impl FnOnce() -> Result) -> Result {
+        let version = (self.0.schema_version()? as i32).wrapping_add(1);
+        self.0.run("PRAGMA writable_schema = ON")?;
+        edit().and(self.0.run("PRAGMA writable_schema = OFF"))?;
+        self.0.run(&format!("PRAGMA schema_version = {version}"))?;
+        self.0.value::<i64>("SELECT count(*) FROM trailgate_schema", []).map(drop)
     }
 
     /// Visits each table with its [`Fingerprint`]. `sqlite_schema` has no index, so all are taken in one pass.
@@ -224,10 +236,15 @@ impl Ledger<'_> {
         {
             self.0.run(&format!("ALTER TABLE trailgate_log ADD COLUMN {column}"))?;
         }
-        for table in tables {
-            let created = triggers::create(&table).iter().try_for_each(|create| self.0.run(create));
-            created.map_err(|error| error.at(&table.def.name))?;
-        }
+        let add = |table: &Table| {
+            triggers::create(table).into_iter().try_for_each(|(name, sql)| {
+                // Compiling it makes the checks that running it would.
+                self.0.0.prepare(&sql).classed().map_err(|error| error.at(&table.def.name))?;
+                let row = [&name, &table.def.name.table, &sql];
+                self.0.execute("INSERT INTO sqlite_schema VALUES ('trigger', ?1, ?2, 0, ?3)", row).map(drop)
+            })
+        };
+        self.edit_schema(|| tables.iter().try_for_each(add))?;
         let (sql, names) = (
             "UPDATE trailgate_tables SET definition = ?2, indexes = ?3 WHERE name = ?1",
             names.iter().collect::<HashSet<_>>(),

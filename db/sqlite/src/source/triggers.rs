@@ -12,7 +12,8 @@ use crate::catalog::{Table, UniqueIndex};
 /// Matches our triggers' names, for GLOB.
 pub const TRIGGER_PATTERN: &str = "trailgate_[0-9]*";
 
-pub fn create(table: &Table) -> Vec<String> {
+/// Each trigger's name and statement.
+pub fn create(table: &Table) -> Vec<(String, String)> {
     let (id, name, stored, address) = (table.def.id, table.quoted(), alias(table), table.address());
     let at = |row: &str| {
         joined(address.iter().map(|column| format!("{stored}.{column} = {row}.{column}")), " AND ")
@@ -28,26 +29,19 @@ pub fn create(table: &Table) -> Vec<String> {
         " OR ",
     );
     // REPLACE deletes whatever is in its way without firing a trigger.
-    let in_the_way = |also: &str| -> String {
-        let conflicts = table
-            .unique_indexes
-            .iter()
-            .map(|index| conflict(table, index))
-            .chain(table.rowid.map(|_| at("NEW")));
-        conflicts.map(|conflict| log_rows(table, &format!("{conflict}{also}"))).collect()
-    };
-    let old_row = log_rows(table, &at("OLD"));
-    let on_update = old_row.clone()
-        + &in_the_way(&format!(" AND NOT ({})", at("OLD")))
+    let conflicts = table.unique_indexes.iter().map(|index| conflict(table, index));
+    let in_the_way: Vec<String> = conflicts.chain(table.rowid.map(|_| at("NEW"))).collect();
+    let displaced = in_the_way.iter().map(|conflict| format!("{conflict} AND NOT ({})", at("OLD")));
+    let on_update = log_rows(table, &[at("OLD")].into_iter().chain(displaced).collect::<Vec<_>>())
         + &log_absence(table, &new_address, &has_moved);
-    let on_insert = in_the_way("")
+    let on_insert = log_rows(table, &in_the_way)
         + &log_absence(
             table,
             &table.rowid.map_or(new_address.clone(), |rowid| vec![next_rowid(table, rowid)]),
             "1",
         );
     let mut triggers = vec![
-        ("delete", "BEFORE DELETE", old_row),
+        ("delete", "BEFORE DELETE", log_rows(table, &[at("OLD")])),
         ("update", "BEFORE UPDATE", on_update),
         ("insert", "BEFORE INSERT", on_insert),
     ];
@@ -55,7 +49,9 @@ pub fn create(table: &Table) -> Vec<String> {
     triggers
         .into_iter()
         .map(|(suffix, event, body)| {
-            format!("CREATE TRIGGER trailgate_{id}_{suffix} {event} ON {name} BEGIN\n{body}END")
+            let trigger = format!("trailgate_{id}_{suffix}");
+            let sql = format!("CREATE TRIGGER {trigger} {event} ON {name} BEGIN\n{body}END");
+            (trigger, sql)
         })
         .collect()
 }
@@ -74,18 +70,38 @@ fn new_value(table: &Table, column: &str) -> String {
     }
 }
 
-/// Logs the rows that meet `condition`. The join never matches: it gives each column name something
-/// else to mean, without which the application could not drop the column.
-fn log_rows(table: &Table, condition: &str) -> String {
-    let (id, name, columns) = (table.def.id, table.quoted(), &table.def.columns);
-    let stored = alias(table);
+/// Logs the rows that meet any of the conditions. The last join never matches: it gives each column name
+/// something else to mean, without which the application could not drop the column.
+///
+/// Every connection to the file keeps every trigger in memory, so the columns are listed once for all conditions.
+fn log_rows(table: &Table, conditions: &[String]) -> String {
+    let (id, columns, stored) = (table.def.id, &table.def.columns, alias(table));
     let rowid = table.rowid.map_or("NULL".into(), |rowid| format!("{stored}.{rowid}"));
     let stand_ins = list(columns.iter().map(|column| format!("NULL AS {}", identifier(&column.name))));
+    let (rows, condition) = meeting(table, conditions);
     format!(
-        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, {rowid}, {} FROM {name} AS {stored} NATURAL LEFT JOIN (SELECT {stand_ins}) WHERE {condition};\n",
+        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, {rowid}, {} FROM {rows} NATURAL LEFT JOIN (SELECT {stand_ins}) WHERE {condition};\n",
         list(image_columns(0..columns.len())),
         column_list(columns),
     )
+}
+
+/// A FROM and a WHERE for the rows that meet any of the conditions. With OR or IN, old statistics could have the
+/// table scanned at each write.
+fn meeting(table: &Table, conditions: &[String]) -> (String, String) {
+    let (stored, address) = (alias(table), table.address());
+    let rows =
+        if stored == table.quoted() { table.quoted() } else { format!("{} AS {stored}", table.quoted()) };
+    if let [condition] = conditions {
+        return (rows, condition.clone());
+    }
+    let paired = |by| {
+        (0..).zip(&address).map(move |(n, column)| format!("{}.{column} {by} trailgate_{n}", alias(table)))
+    };
+    let found = conditions
+        .iter()
+        .map(|condition| format!("SELECT {} FROM {rows} WHERE {condition}", list(paired("AS"))));
+    (format!("({}) CROSS JOIN {rows}", joined(found, " UNION ALL ")), joined(paired("="), " AND "))
 }
 
 /// An address with NULL in it is one that the write will be refused.
