@@ -1,5 +1,5 @@
 //! Times three workloads through `trailgate replicate` between two MariaDB servers, each beside its peer: a dump
-//! piped to the client, MariaDB's own replica, and the same SQL run on the target by hand.
+//! piped to the client, MariaDB's own replica, and the source's own two statements run on the target by hand.
 
 #[path = "../tests/mysql_server.rs"]
 mod mysql_server;

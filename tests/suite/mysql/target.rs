@@ -46,6 +46,38 @@ fn a_value_that_the_server_would_trim_round_or_respell_stops_the_copy() {
 }
 
 #[test]
+fn a_bulk_load_keeps_each_value_and_stops_at_a_row_that_the_server_would_bend_or_skip() {
+    let rows = |first: u32| {
+        format!(
+            r"INSERT INTO t SELECT i, (ARRAY[E'a\tb\n\\N\\', 'NULL', '', NULL, 'é''\r'])[i % 5 + 1], i / 7.0::float8, '2024-02-29 01:02:03.5'
+              FROM generate_series({first}, {first} + 1999) i;"
+        )
+    };
+    let columns = "id int PRIMARY KEY, v varchar(9), x double precision";
+    for (id, spoiler) in [(8000, "'中', 1"), (8000, "'a', -1"), (9000, "'a', 1")] {
+        let copy = Copy::new(
+            Postgres,
+            MySql,
+            &format!("CREATE TABLE t ({columns}, seen timestamp(1)); {}", rows(1)),
+        );
+        copy.target.sql(&format!(
+            "CREATE TABLE t ({columns}, seen datetime(1), CHECK (x > 0)) CHARACTER SET latin1"
+        ));
+        copy.sync();
+        copy.source.sql("UPDATE t SET x = x + 1; UPDATE t SET v = 'same' WHERE id > 1000");
+        copy.sync();
+        copy.target.sql("INSERT INTO t (id) VALUES (9000)");
+        copy.source.sql(&format!(
+            "BEGIN; {} INSERT INTO t VALUES ({id}, {spoiler}); {} COMMIT",
+            rows(3001),
+            rows(5001)
+        ));
+        copy.run("replicate", &["--once"]).exits(2).says(&format!("id = {id}"));
+        assert_eq!(copy.target.sql("SELECT count(*) FROM t"), "2001", "{spoiler}");
+    }
+}
+
+#[test]
 fn the_target_makes_up_no_number_or_time_of_its_own() {
     let copy = Copy::new(MySql, MySql, "
         CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int, seen timestamp NULL DEFAULT NULL ON UPDATE CURRENT_TIMESTAMP);

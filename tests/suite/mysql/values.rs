@@ -195,9 +195,12 @@ fn extremes_arrive_or_stop_the_copy(from: Engine, to: Engine) {
     let each = |sql: &dyn Fn(&str, &Case) -> String| {
         copy.source.sql(&cases.iter().map(|(table, case)| sql(table, case)).collect::<String>())
     };
+    // With this many rows a MySQL target takes the load in bulk, and the stream's few as constants.
+    let filler =
+        db::sql::list((1000..if to == MySql { 1500 } else { 1001 }).map(|id| format!("({id}, NULL)")));
     each(&|table, case| {
         format!(
-            "CREATE TABLE {table} (id int PRIMARY KEY, v {}); {}",
+            "CREATE TABLE {table} (id int PRIMARY KEY, v {}); {} INSERT INTO {table} VALUES {filler};",
             case.1[side],
             insert(table, case, 0, from)
         )
@@ -207,7 +210,7 @@ fn extremes_arrive_or_stop_the_copy(from: Engine, to: Engine) {
     each(&|table, case| {
         insert(table, case, 100, from)
             + &insert(table, case, 200, from)
-            + &format!("UPDATE {table} SET id = id + 100 WHERE id >= 200;")
+            + &format!("UPDATE {table} SET id = id + 100 WHERE id BETWEEN 200 AND 299;")
     });
     copy.run("replicate", &fit).exits(0).omits("copied again");
     copy.run("verify", &fit[..2]).exits(0);

@@ -1,116 +1,25 @@
-//! Sends planned statements, many to a round trip.
+//! The SQL for planned statements.
 //!
-//! Inserts go many to a statement. Updates and deletes by a unique key join a temporary table that has the
-//! columns' own types, unless they are few. The rest go one by one. Nothing is ever an upsert, which would match
-//! any unique key of the table.
+//! Updates and deletes by a unique key list their keys if many rows are treated alike. Otherwise they join a
+//! temporary table that has the columns' own types, unless they are few. The rest go one by one. Nothing is ever
+//! an upsert, which would match any unique key of the table.
 
 use db::sql::{joined, list};
 use db::{Class, KeyKind, Result, Shape, Statement, Verb};
 use trail::Cells;
 
 use super::MySqlTarget;
-use super::constants::{put_checked, put_stored};
+use super::batch::{Batch, Tally};
+use super::constants::{Spelling, put_checked, refuse_null};
 use crate::catalog::Table;
 use crate::types::{Field, Kind};
-use crate::wire::{Connection, Reply, garbled, identifier, number, qualified};
+use crate::wire::{garbled, identifier, qualified};
 
 /// Filling, joining and emptying a temporary table costs about as much as this many statements.
 const FEW_ROWS: usize = 12;
-const CHUNK_BYTES: usize = 512 << 10;
 /// MariaDB turns a longer list into a subquery.
 const MOST_LISTED: usize = 900;
 const MOST_STAGES: usize = 64;
-
-/// What a reply counts towards.
-#[derive(Clone, Copy)]
-enum Tally {
-    Nothing,
-    Rows(usize),
-    /// One row of the statement, whose key may find several.
-    Assumed(usize),
-}
-
-/// Statements on their way, and the counts of those that have been run.
-struct Batch<'a> {
-    connection: &'a mut Connection,
-    sql: Vec<u8>,
-    tallies: Vec<Tally>,
-    counts: Vec<u64>,
-    is_ambiguous: bool,
-    is_begun: bool,
-}
-
-impl Batch<'_> {
-    fn new(connection: &mut Connection, counts: usize) -> Batch<'_> {
-        let (sql, tallies, counts) = (Vec::new(), Vec::new(), vec![0; counts]);
-        Batch { connection, sql, tallies, counts, is_ambiguous: false, is_begun: false }
-    }
-
-    fn put(&mut self, text: &str) {
-        self.sql.extend_from_slice(text.as_bytes());
-    }
-
-    fn is_full(&self) -> bool {
-        self.sql.len() >= CHUNK_BYTES.min(self.connection.most_bytes / 4)
-    }
-
-    /// Ends a statement with this text.
-    fn end(&mut self, text: &str, tally: Tally) -> Result {
-        self.put(text);
-        self.put(";");
-        self.tallies.push(tally);
-        if self.is_full() { self.send() } else { Ok(()) }
-    }
-
-    fn send(&mut self) -> Result {
-        if self.sql.pop().is_none() {
-            return Ok(());
-        }
-        self.is_begun = true;
-        let replies = self.connection.batch(&self.sql)?;
-        if replies.len() != self.tallies.len() {
-            return Err(garbled());
-        }
-        self.sql.clear();
-        for (tally, Reply { count, rows }) in self.tallies.drain(..).zip(replies) {
-            let count = rows.first().and_then(|row| row.first()).map_or(Ok(count), |found| number(found))?;
-            self.is_ambiguous |= count > 1 && matches!(tally, Tally::Assumed(_));
-            if let Tally::Rows(index) | Tally::Assumed(index) = tally {
-                self.counts[index] += count;
-            }
-        }
-        Ok(())
-    }
-
-    /// Lists the rows after `head`, in as many statements as it takes. Those from `keys` on are to be stored.
-    fn list(&mut self, head: &str, fields: &[&Field], keys: usize, cells: &[u8], tally: Tally) -> Result {
-        let mut cells = Cells::new(cells);
-        while !cells.is_empty() {
-            self.put(head);
-            for row in 0.. {
-                for (index, field) in fields.iter().enumerate() {
-                    self.put(if index > 0 {
-                        ","
-                    } else if row > 0 {
-                        "),("
-                    } else {
-                        "("
-                    });
-                    if index < keys {
-                        put_checked(cells.value()?, field, &mut self.sql)
-                    } else {
-                        put_stored(cells.value()?, field, &mut self.sql)
-                    }?;
-                }
-                if cells.is_empty() || self.is_full() {
-                    break;
-                }
-            }
-            self.end(")", tally)?;
-        }
-        Ok(())
-    }
-}
 
 /// A shape with the target's own columns.
 struct Form<'a> {
@@ -170,9 +79,9 @@ impl<'a> Form<'a> {
         &self.fields[self.shape.key.len()..]
     }
 
-    fn insert(&self, batch: &mut Batch<'_>, cells: &[u8], tally: Tally) -> Result {
+    fn insert(&self, batch: &mut Batch<'_>, statement: &Statement, tally: Tally) -> Result {
         let names = list(self.fields.iter().map(|field| identifier(&field.name)));
-        batch.list(&format!("INSERT INTO {} ({names}) VALUES ", self.name), &self.fields, 0, cells, tally)
+        batch.insert([&self.name, &format!("({names})")], &self.fields, 0, statement, tally)
     }
 
     /// Takes a row's key, and gives the condition that finds it.
@@ -181,46 +90,69 @@ impl<'a> Form<'a> {
         for field in self.keys() {
             condition.extend(if condition.is_empty() { " WHERE " } else { " AND " }.bytes());
             constant.clear();
-            put_checked(cells.value()?, field, &mut constant)?;
+            put_checked(cells.value()?, field, Spelling::Constant, &mut constant)?;
             matching("", field, &constant, true, &mut condition);
         }
         Ok(condition)
     }
 
+    /// Takes a row's values, and begins the statement that acts on it, up to its condition.
+    fn begin(&self, batch: &mut Batch<'_>, values: &mut Cells<'_>) -> Result {
+        let Form { name, pins, shape, .. } = self;
+        batch.put(&match shape.verb {
+            Verb::Update => format!("UPDATE {name} t SET "),
+            Verb::Delete => format!("DELETE FROM {name}"),
+            _ => format!("SELECT COUNT(*) FROM (SELECT 1 FROM {name} t"),
+        });
+        for (place, field) in self.values().iter().enumerate() {
+            let value = values.value()?;
+            batch.put(&format!("{}t.{} = ", if place > 0 { ", " } else { "" }, identifier(&field.name)));
+            refuse_null(value, field, true)?;
+            put_checked(value, field, Spelling::Constant, &mut batch.sql)?;
+        }
+        batch.put(if shape.verb == Verb::Update { pins } else { "" });
+        Ok(())
+    }
+
+    fn end(&self, batch: &mut Batch<'_>, tally: Tally) -> Result {
+        batch.end(if self.shape.verb == Verb::Find { ") found" } else { "" }, tally)
+    }
+
     fn one_by_one(&self, batch: &mut Batch<'_>, statement: &Statement, index: usize) -> Result {
-        let (Form { name, pins, shape, .. }, mut cells) = (self, Cells::new(&statement.cells));
-        let tally = if shape.kind == KeyKind::Assumed { Tally::Assumed(index) } else { Tally::Rows(index) };
-        let limit = if shape.kind == KeyKind::WholeRow { " LIMIT 1" } else { "" };
+        let (kind, mut cells) = (self.shape.kind, Cells::new(&statement.cells));
+        let tally = if kind == KeyKind::Assumed { Tally::Assumed(index) } else { Tally::Rows(index) };
         for _ in 0..statement.rows {
             let condition = self.condition(&mut cells)?;
-            batch.put(&match shape.verb {
-                Verb::Update => format!("UPDATE {name} t SET "),
-                Verb::Delete => format!("DELETE FROM {name}"),
-                _ => format!("SELECT COUNT(*) FROM (SELECT 1 FROM {name} t"),
-            });
-            for (place, field) in self.values().iter().enumerate() {
-                batch.put(&format!("{}t.{} = ", if place > 0 { ", " } else { "" }, identifier(&field.name)));
-                put_stored(cells.value()?, field, &mut batch.sql)?;
-            }
-            batch.put(if shape.verb == Verb::Update { pins } else { "" });
+            self.begin(batch, &mut cells)?;
             batch.sql.extend(condition);
-            batch.put(limit);
-            batch.end(if shape.verb == Verb::Find { ") found" } else { "" }, tally)?;
+            batch.put(if kind == KeyKind::WholeRow { " LIMIT 1" } else { "" });
+            self.end(batch, tally)?;
         }
         Ok(())
     }
 
-    fn delete_listed(&self, batch: &mut Batch<'_>, statement: &Statement, tally: Tally) -> Result {
-        let (key, mut cells) = (self.fields[0], Cells::new(&statement.cells));
-        while !cells.is_empty() {
-            batch.put(&format!("DELETE FROM {} WHERE {} IN (", self.name, identifier(&key.name)));
-            for row in 0..MOST_LISTED {
-                if !cells.is_empty() {
-                    batch.put(if row > 0 { "," } else { "" });
-                    put_checked(cells.value()?, key, &mut batch.sql)?;
-                }
+    /// Each row's key and values, if the key is a number and the rows come in long runs of equal values.
+    fn listable<'s>(&self, statement: &'s Statement) -> Result<Option<Vec<Row<'s>>>> {
+        let [Field { kind: Kind::Int { .. } | Kind::Decimal(..), nullable: false, .. }] = self.keys() else {
+            return Ok(None);
+        };
+        let (mut cells, width) = (Cells::new(&statement.cells), self.shape.values.len());
+        let rows = (0..statement.rows)
+            .map(|_| Ok((cells.cell()?, cells.take_cells(width)?)))
+            .collect::<Result<Vec<_>>>()?;
+        Ok((rows.chunk_by(is_alike).count() * FEW_ROWS <= rows.len()).then_some(rows))
+    }
+
+    fn listed(&self, batch: &mut Batch<'_>, rows: &[Row<'_>], tally: Tally) -> Result {
+        for run in rows.chunk_by(is_alike).flat_map(|run| run.chunks(MOST_LISTED)) {
+            self.begin(batch, &mut Cells::new(run[0].1))?;
+            batch.put(&format!(" WHERE {} IN (", identifier(&self.fields[0].name)));
+            for (place, (key, _)) in run.iter().enumerate() {
+                batch.put(if place > 0 { "," } else { "" });
+                put_checked(Cells::new(key).value()?, self.fields[0], Spelling::Constant, &mut batch.sql)?;
             }
-            batch.end(")", tally)?;
+            batch.put(")");
+            self.end(batch, tally)?;
         }
         Ok(())
     }
@@ -233,13 +165,7 @@ impl<'a> Form<'a> {
 
     fn through_stage(&self, batch: &mut Batch<'_>, statement: &Statement, tally: Tally) -> Result {
         let (stage, keys) = (stage(self.shape.id), self.shape.key.len());
-        batch.list(
-            &format!("INSERT INTO {stage} VALUES "),
-            &self.fields,
-            keys,
-            &statement.cells,
-            Tally::Nothing,
-        )?;
+        batch.insert([&stage, ""], &self.fields, keys, statement, Tally::Nothing)?;
         let mut condition = Vec::new();
         for (index, field) in self.keys().iter().enumerate() {
             condition.extend(if index > 0 { " AND " } else { "" }.bytes());
@@ -260,6 +186,13 @@ impl<'a> Form<'a> {
     }
 }
 
+/// A key's cell, and those of the values.
+type Row<'a> = (&'a [u8], &'a [u8]);
+
+fn is_alike(one: &Row<'_>, other: &Row<'_>) -> bool {
+    one.1 == other.1
+}
+
 fn stage(shape: u64) -> String {
     format!("trailgate_stage_{shape}")
 }
@@ -276,16 +209,12 @@ impl MySqlTarget {
             let shape = &*statement.shape;
             let (form, tally) =
                 (Form::new(shape, self.tables.get(&shape.table.def.name))?, Tally::Rows(index));
-            match (shape.verb, form.keys()) {
-                (Verb::Insert, _) => form.insert(&mut batch, &statement.cells, tally),
-                (Verb::Delete, [Field { kind: Kind::Int { .. }, nullable: false, .. }])
-                    if shape.kind == KeyKind::Unique =>
-                {
-                    form.delete_listed(&mut batch, statement, tally)
-                }
+            match shape.verb {
+                Verb::Insert => form.insert(&mut batch, statement, tally),
                 _ if shape.kind != KeyKind::Unique || statement.rows <= FEW_ROWS => {
                     form.one_by_one(&mut batch, statement, index)
                 }
+                _ if let Some(rows) = form.listable(statement)? => form.listed(&mut batch, &rows, tally),
                 _ => {
                     if !self.stages.contains(&shape.id) {
                         batch.send()?;

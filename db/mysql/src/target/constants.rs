@@ -1,4 +1,4 @@
-//! Values as constants in a statement, and the last checks on what even a strict server would change.
+//! Values as the server reads them, and the last checks on what even a strict server would change.
 
 use std::io::Write;
 
@@ -11,21 +11,28 @@ use crate::wire::code;
 
 type Refusal = &'static str;
 
-/// Appends a value that is to be stored in the column.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    /// In a statement.
+    Constant,
+    /// As a field for LOAD DATA.
+    Loaded,
+}
+
+/// In a value that is to be stored, NULL would have the server make up a number or a time.
 #[inline]
-pub fn put_stored(value: Value<'_>, field: &Field, out: &mut Vec<u8>) -> Result {
-    // NULL would have the server make up a number or a time.
-    if value == Value::Null && !field.nullable {
+pub fn refuse_null(value: Value<'_>, field: &Field, is_stored: bool) -> Result {
+    if is_stored && !field.nullable && value == Value::Null {
         return Err(Error::refused(Violation::NotNull, format!("column {} cannot be null", field.name))
             .with_code(code::NOT_NULL)
             .with_constraint(&field.name));
     }
-    put_checked(value, field, out)
+    Ok(())
 }
 
 #[inline]
-pub fn put_checked(value: Value<'_>, field: &Field, out: &mut Vec<u8>) -> Result {
-    is_kept(value, &field.kind).and_then(|()| put(value, out)).map_err(|reason| {
+pub fn put_checked(value: Value<'_>, field: &Field, spelling: Spelling, out: &mut Vec<u8>) -> Result {
+    is_kept(value, &field.kind).and_then(|()| put(value, spelling, out)).map_err(|reason| {
         let (column, native, value) = (field.name.clone(), field.native(), value.to_string());
         mapping::Misfit::Value { column, native, value, reason }.into()
     })
@@ -59,8 +66,11 @@ fn is_kept(value: Value<'_>, kind: &Kind) -> Result<(), Refusal> {
 }
 
 #[inline]
-pub fn put(value: Value<'_>, out: &mut Vec<u8>) -> Result<(), Refusal> {
+pub fn put(value: Value<'_>, spelling: Spelling, out: &mut Vec<u8>) -> Result<(), Refusal> {
+    let quote = (spelling == Spelling::Constant).then_some(b'\'');
     match value {
+        Value::Null | Value::Absent if quote.is_none() => out.extend_from_slice(b"\\N"),
+        Value::Text(text) | Value::Bytes(text) if quote.is_none() => put_escaped(text, b"\t\n\\", out),
         Value::Null | Value::Absent => out.extend_from_slice(b"NULL"),
         Value::Text(text) => put_quoted(text, out),
         Value::Bytes(bytes) => {
@@ -69,14 +79,14 @@ pub fn put(value: Value<'_>, out: &mut Vec<u8>) -> Result<(), Refusal> {
         }
         Value::Bool(_) | Value::Int(_) | Value::UInt(_) | Value::Decimal { .. } => value.write_text(out),
         Value::BigDecimal([.., b'0'..=b'9']) => value.write_text(out),
-        Value::F32(number) => return put(Value::F64(number.into()), out),
+        Value::F32(number) => return put(Value::F64(number.into()), spelling, out),
         Value::F64(number) if number.is_finite() => {
             write!(out, "{number:e}").expect("a Vec takes every write")
         }
         Value::F64(_) | Value::BigDecimal(_) | Value::Infinity { .. } => return Err("it is not finite"),
         Value::TimestampTz { date, nanos, offset } => {
             let (date, nanos) = to_utc(date, nanos, offset).unwrap_or((date, nanos));
-            return put(Value::Timestamp { date, nanos }, out);
+            return put(Value::Timestamp { date, nanos }, spelling, out);
         }
         Value::Date(date) | Value::Timestamp { date, .. } => {
             if !(0..=9999).contains(&date.year) {
@@ -84,30 +94,38 @@ pub fn put(value: Value<'_>, out: &mut Vec<u8>) -> Result<(), Refusal> {
             }
             let [year, month, day] = [date.year as u16, date.month.into(), date.day.into()];
             let digit = |number: u16, unit: u16| b'0' + (number / unit % 10) as u8;
-            out.extend([b'\'', digit(year, 1000), digit(year, 100), digit(year, 10), digit(year, 1)]);
+            out.extend(quote);
+            out.extend([digit(year, 1000), digit(year, 100), digit(year, 10), digit(year, 1)]);
             out.extend([b'-', digit(month, 10), digit(month, 1), b'-', digit(day, 10), digit(day, 1)]);
             if let Value::Timestamp { nanos, .. } = value {
                 out.push(b' ');
                 Value::Time(nanos).write_text(out);
             }
-            out.push(b'\'');
+            out.extend(quote);
         }
         Value::Time(_) | Value::Interval(_) | Value::Uuid(_) => {
-            out.push(b'\'');
+            out.extend(quote);
             value.write_text(out);
-            out.push(b'\'');
+            out.extend(quote);
         }
     }
     Ok(())
 }
 
-/// The server steps over a whole character at a time, and no character of UTF-8 has either byte inside it.
 #[inline]
 fn put_quoted(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(b'\'');
-    for run in bytes.split_inclusive(|&byte| byte == b'\'' || byte == b'\\') {
-        out.extend_from_slice(run);
-        out.extend(run.last().filter(|last| b"'\\".contains(last)));
-    }
+    put_escaped(bytes, b"'\\", out);
     out.push(b'\'');
+}
+
+/// The server steps over a whole character at a time, and no character of UTF-8 has an ASCII byte inside it.
+#[inline]
+fn put_escaped<const N: usize>(mut bytes: &[u8], special: &[u8; N], out: &mut Vec<u8>) {
+    while let Some(at) = bytes.iter().position(|byte| special.contains(byte)) {
+        out.extend_from_slice(&bytes[..at]);
+        out.extend([b'\\', bytes[at]]);
+        bytes = &bytes[at + 1..];
+    }
+    out.extend_from_slice(bytes);
 }

@@ -1,8 +1,10 @@
 //! MySQL as a target.
 
 mod apply;
+mod batch;
 mod constants;
 mod create;
+mod load;
 mod readiness;
 
 use std::collections::HashMap;
@@ -144,7 +146,7 @@ impl Target for MySqlTarget {
         let mut sql = b"(".to_vec();
         for (piece, value) in pieces.iter().zip(values) {
             sql.extend(piece.bytes().chain(*b" "));
-            constants::put(*value, &mut sql)
+            constants::put(*value, constants::Spelling::Constant, &mut sql)
                 .map_err(|reason| Error::fatal(format!("MySQL cannot take {value}: {reason}")))?;
             sql.push(b' ');
         }

@@ -12,7 +12,7 @@ const SETTINGS: &str = "
     SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 0, lock_wait_timeout = 60,
         sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION',
         sql_safe_updates = 0, sql_big_selects = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615,
-        sql_quote_show_create = 1, wait_timeout = 2147483, net_write_timeout = 2147483, net_read_timeout = 3600";
+        sql_quote_show_create = 1, sql_notes = 1, wait_timeout = 2147483, net_write_timeout = 2147483, net_read_timeout = 3600";
 
 const QUIT: u8 = 0x01;
 const QUERY: u8 = 0x03;
@@ -21,6 +21,8 @@ const EXECUTE: u8 = 0x17;
 const CLOSE: u8 = 0x19;
 const IN_TRANSACTION: u64 = 1;
 const MORE_RESULTS: u64 = 8;
+/// Well under any server's `max_allowed_packet`.
+const LOAD_PACKET: usize = 128 << 10;
 /// One look could fall between the server's reply and its arrival.
 const DOUBTS_TO_GIVE_UP: u32 = 2;
 
@@ -31,6 +33,8 @@ pub struct Connection {
     pub version: String,
     /// The longest statement that the server takes.
     pub most_bytes: usize,
+    /// Whether it allows LOAD DATA LOCAL.
+    pub takes_loads: bool,
     session: Option<Session>,
     status: u64,
     /// Whether a reply has been left unread, so that nothing more can be asked.
@@ -53,9 +57,10 @@ pub struct Prepared {
 impl Connection {
     pub fn open(config: &Config) -> Result<Connection> {
         let mut connection = Connection::open_unwatched(config)?;
-        let [version, most_bytes] = connection.query_one("SELECT VERSION(), @@max_allowed_packet")?;
+        let [version, most_bytes, takes_loads] =
+            connection.query_one("SELECT VERSION(), @@max_allowed_packet, @@local_infile + 0")?;
         (connection.is_mariadb, connection.most_bytes) = (version.contains("MariaDB"), number(&most_bytes)?);
-        connection.version = version;
+        (connection.version, connection.takes_loads) = (version, takes_loads == "1");
         let (oldest, own) = match connection.is_mariadb {
             true => ([10, 5, 2], "max_statement_time = 0"),
             false => ([8, 0, 17], "max_execution_time = 0, information_schema_stats_expiry = 0"),
@@ -76,6 +81,7 @@ impl Connection {
             is_mariadb: false,
             version: String::new(),
             most_bytes: usize::MAX,
+            takes_loads: false,
             session: None,
             status: 0,
             is_busy: false,
@@ -164,6 +170,30 @@ impl Connection {
             self.is_busy = self.status & MORE_RESULTS != 0;
         }
         Ok(replies)
+    }
+
+    /// Runs a LOAD DATA LOCAL on the pieces that `fill` makes, up to an empty one. No file is read, whichever the
+    /// server names. Returns how many rows were stored, unless there was a warning.
+    pub fn load(&mut self, sql: &str, fill: &mut dyn FnMut(&mut Vec<u8>) -> Result) -> Result<Option<u64>> {
+        self.command(QUERY, sql.as_bytes())?;
+        let [0xfb, ..] = self.receive()? else { return Err(garbled()) };
+        let mut piece = Vec::new();
+        let filled = loop {
+            piece.clear();
+            match fill(&mut piece) {
+                Ok(()) if !piece.is_empty() => {
+                    piece.chunks(LOAD_PACKET).try_for_each(|part| self.packets.send(part))?
+                }
+                outcome => break outcome,
+            }
+        };
+        self.packets.send(&[])?;
+        let [0, outcome @ ..] = self.receive()? else { return Err(garbled()) };
+        let mut outcome = Reader(outcome);
+        let (count, _last_id, _status, warnings) =
+            (outcome.packed(), outcome.packed(), outcome.little(2), outcome.little(2));
+        self.is_busy = false;
+        filled.map(|()| count.filter(|_| warnings == Some(0)))
     }
 
     /// Returns the reply to the last of the statements.

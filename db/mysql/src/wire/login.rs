@@ -10,9 +10,10 @@ use rustls::pki_types::pem::PemObject;
 use super::packets::Packets;
 use super::{Config, Reader, from_server, garbled};
 
-/// Long passwords, counts of rows found, long flags, a database, protocol 4.1, transactions, a counted proof,
-/// several statements, several results, and plugins. The server may not ask for a file.
-const CAPABILITIES: u32 = 0x1 | 0x2 | 0x4 | 0x8 | 0x200 | 0x2000 | 0x8000 | 0x1_0000 | 0x2_0000 | 0x8_0000;
+/// Long passwords, counts of rows found, long flags, a database, LOAD DATA LOCAL, protocol 4.1, transactions, a counted proof,
+/// several statements, several results, and plugins.
+const CAPABILITIES: u32 =
+    0x1 | 0x2 | 0x4 | 0x8 | 0x80 | 0x200 | 0x2000 | 0x8000 | 0x1_0000 | 0x2_0000 | 0x8_0000;
 const TLS: u32 = 0x800;
 const UTF8MB4: u8 = 45;
 const NATIVE: &[u8] = b"mysql_native_password";

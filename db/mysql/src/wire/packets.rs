@@ -51,7 +51,7 @@ impl Packets {
                 .with_hint("check the host and port, and that the server is running")
         })?;
         let packets = Packets { socket, input: vec![0; BUFFER_BYTES], start: 0, end: 0, sequence: 0 };
-        // The server reads a command whole before it works on it, so only a dead link holds up a write.
+        // Only a dead link holds up a write for this long, or a lock that a load waits for.
         packets.socket().set_write_timeout(Some(4 * config.timeout)).map_err(lost)?;
         packets.set_patience(config.timeout).map(|()| packets)
     }
