@@ -1,6 +1,8 @@
 //! Open transactions and AUTO_INCREMENT, for a cut-over.
 
-use db::{Feed, Result, Retained, Sequence, Steward};
+use std::time::Duration;
+
+use db::{Error, Feed, Result, Retained, Sequence, Steward};
 use trail::TableName;
 
 use crate::catalog;
@@ -8,6 +10,33 @@ use crate::types::Kind;
 use crate::wire::{Connection, code, identifier, number, qualified, sessions};
 
 pub struct MySqlSteward(pub Connection);
+
+/// InnoDB renews its list of transactions only when nobody has read it for a tenth of a second.
+const LIST_REST: Duration = Duration::from_millis(120);
+const MOST_LOOKS: u32 = 40;
+
+impl MySqlSteward {
+    /// The list is known to be new once it has a transaction that has just been begun here.
+    fn writing_sessions(&mut self) -> Result<Vec<String>> {
+        let sql = "START TRANSACTION WITH CONSISTENT SNAPSHOT;
+                   SELECT trx_mysql_thread_id, trx_mysql_thread_id = CONNECTION_ID() FROM information_schema.INNODB_TRX
+                   WHERE trx_rows_modified > 0 OR trx_mysql_thread_id = CONNECTION_ID()";
+        for look in 0..MOST_LOOKS {
+            let listed = self.0.query(sql);
+            let listed = self.0.run("ROLLBACK").and(listed)?;
+            if listed.iter().any(|[_, is_own]| is_own == "1") {
+                return Ok(listed
+                    .into_iter()
+                    .filter(|[_, is_own]| is_own == "0")
+                    .map(|[id, _]| id)
+                    .collect());
+            }
+            std::thread::sleep(LIST_REST + look * LIST_REST / 10);
+        }
+        Err(Error::fatal("another program reads INNODB_TRX so often that it is never renewed")
+            .with_hint("pause that program, and run this again"))
+    }
+}
 
 impl Steward for MySqlSteward {
     /// The server keeps its log for a set time, whoever reads it.
@@ -17,15 +46,14 @@ impl Steward for MySqlSteward {
 
     /// InnoDB does not say which tables a transaction has written, so sessions count by their database.
     fn writers(&mut self, _tables: &[TableName]) -> Result<Vec<String>> {
-        let sql = "SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX WHERE trx_rows_modified > 0";
-        let writers = self.0.query::<1>(sql).map_err(|error| match code::is_denial(&error) {
+        let writers = self.writing_sessions().map_err(|error| match code::is_denial(&error) {
             true => {
                 error.with_hint("GRANT PROCESS ON *.* to this user, so that it can see open transactions")
             }
             false => error,
         })?;
         let mut all = sessions(&mut self.0)?;
-        all.retain(|session| writers.iter().any(|[id]| *id == session.id));
+        all.retain(|session| writers.contains(&session.id));
         all.retain(|session| {
             session.database.is_empty() || self.0.config.databases().contains(&session.database.as_str())
         });

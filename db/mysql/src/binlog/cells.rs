@@ -78,7 +78,7 @@ fn padded<'a>(bytes: &[u8], length: usize, scratch: &'a mut Vec<u8>) -> &'a [u8]
 }
 
 #[inline]
-fn value<'a>(bytes: &'a [u8], kind: &'a Kind, scratch: &'a mut Vec<u8>) -> Option<Value<'a>> {
+pub fn value<'a>(bytes: &'a [u8], kind: &'a Kind, scratch: &'a mut Vec<u8>) -> Option<Value<'a>> {
     let (mut parts, length) = (Reader(bytes), bytes.len());
     let micros = |mut rest: Reader<'_>| Some(100_u64.pow(3 - rest.0.len() as u32) * rest.big(rest.0.len())?);
     Some(match kind {

@@ -3,6 +3,8 @@
 mod cells;
 pub mod charsets;
 pub mod ddl;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod place;
 mod rows;

@@ -19,7 +19,7 @@ pub struct Query {
     /// The session's database.
     pub schema: String,
     pub sql: String,
-    mode: Mode,
+    pub mode: Mode,
 }
 
 #[derive(Debug, PartialEq)]

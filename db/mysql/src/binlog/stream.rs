@@ -190,8 +190,15 @@ pub fn unpack(payload: Event<'_>, sink: &mut dyn FnMut(Event<'_>) -> Result) -> 
         let length =
             Reader(&header[9..]).little(4).filter(|length| (HEADER_BYTES as u64..=left).contains(length));
         let length = length.ok_or_else(malformed)?;
-        body.resize(length as usize - HEADER_BYTES, 0);
-        events.read_exact(&mut body).map_err(|_| malformed())?;
+        // A length is believed only as far as the bytes bear it out.
+        body.clear();
+        let (wanted, events) = (length - HEADER_BYTES as u64, events.by_ref());
+        events
+            .take(wanted)
+            .read_to_end(&mut body)
+            .ok()
+            .filter(|&read| read as u64 == wanted)
+            .ok_or_else(malformed)?;
         left -= length;
         sink(Event { kind: header[4], body: &body, ..payload })?;
     }
