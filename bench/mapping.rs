@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::programs::{extract, ggsci, program};
 use crate::server::output;
-use crate::{RUNS, sql, workloads};
+use crate::{sql, workloads};
 
 const CLAUSES: &str = "FILTER (deptno = 10 AND sal > 0),
     COLMAP (empno = empno + 1000000, ename = @STRLOW (ename), job = @STREXT (job, 1, 5), mgr = @IF (mgr > 0, mgr, 1),
@@ -42,6 +42,8 @@ const CASES: [Case; 3] = [
     },
 ];
 const ROWS: u32 = 500_000;
+/// The differences are small beside a machine's noise.
+const RUNS: usize = 9;
 
 fn apply(home: &TempDir, url: &str, case: &Case) -> f64 {
     let period = case.refuses_one_in.unwrap_or(u32::MAX);

@@ -25,7 +25,7 @@ const EMPLOYEES: &str = "
     FROM (SELECT seq, (seq - 1) DIV 250000 + 1 AS office FROM seq_1_to_1000000) s";
 const RECIPE: &str = "BEGIN; DELETE FROM emp WHERE empno > 650000 AND city = 'TOKYO'; UPDATE emp SET city = 'SHANGHAI' WHERE city = 'TOKYO'; COMMIT";
 
-/// The peer writes the target's `shop`, and Trailgate its `copy`.
+/// The peer writes the target's `shop`, Trailgate its `copy`, and the statements run by hand its `hand`.
 struct Bench {
     servers: [MySqlServer; 2],
     home: TempDir,
@@ -88,20 +88,25 @@ impl Bench {
         output(Command::new("bash").args(["-c", &pipe]).env("MYSQL_PWD", PASSWORD), "");
     }
 
-    /// Makes a backlog of one-row transactions, and times the replica over it.
-    fn small_transactions(&self) -> f64 {
+    fn by_hand(&self, statements: &str) -> f64 {
+        self.sql(
+            1,
+            "CREATE DATABASE hand; CREATE TABLE hand.emp LIKE emp; INSERT INTO hand.emp SELECT * FROM emp",
+        );
+        seconds(|| self.sql(1, &format!("USE hand; {statements}")))
+    }
+
+    /// Makes a backlog, and times the replica over it.
+    fn replica(&self, statements: &str) -> f64 {
         let place = || {
             let status = self.sql(0, "SHOW MASTER STATUS");
             let [file, offset] = [0, 1].map(|index| status.split('\t').nth(index).unwrap().to_owned());
             (file, offset)
         };
         let (file, offset) = place();
-        let update =
-            |n: u64| format!("UPDATE emp SET comm = comm + 1 WHERE empno = {};", n * 7919 % 1_000_000 + 1);
-        let updates: String = (0..50_000).map(update).collect();
         self.sql(
             0,
-            &format!("SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0; {updates}"),
+            &format!("SET GLOBAL sync_binlog = 0, GLOBAL innodb_flush_log_at_trx_commit = 0; {statements}"),
         );
         self.sql(1, &format!(
             "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {}, MASTER_USER = 'admin', MASTER_PASSWORD = '{PASSWORD}',
@@ -125,21 +130,24 @@ fn main() -> ExitCode {
     if !names.is_empty() && !names.iter().any(|name| name == "mariadb") {
         return ExitCode::SUCCESS;
     }
-    let mut peak = 0;
-    let runs: [[[f64; 2]; 3]; RUNS] = std::array::from_fn(|_| {
+    let update =
+        |n: u64| format!("UPDATE emp SET comm = comm + 1 WHERE empno = {};", n * 7919 % 1_000_000 + 1);
+    let (updates, mut peak) = ((0..50_000).map(update).collect::<String>(), 0);
+    let runs: [[[f64; 2]; 4]; RUNS] = std::array::from_fn(|_| {
         let mut bench = Bench::new();
         let load = [seconds(|| bench.dump()), bench.replicate()];
-        let small = [bench.small_transactions(), bench.replicate()];
-        bench.sql(0, RECIPE);
-        let recipe = [seconds(|| bench.sql(1, RECIPE)), bench.replicate()];
+        let small = [bench.replica(&updates), bench.replicate()];
+        let (by_hand, recipe) = (bench.by_hand(RECIPE), [bench.replica(RECIPE), bench.replicate()]);
         peak = peak.max(bench.peak_kilobytes / 1024);
-        [load, small, recipe]
+        [load, small, recipe, [by_hand, recipe[1]]]
     });
     let rows = [
-        ("load", "mariadb-dump", 2.0),
-        ("50,000 transactions", "replica", 3.0),
-        ("recipe", "SQL by hand", 0.8),
+        ("load", "mariadb-dump", Some(2.0)),
+        ("50,000 transactions", "replica", Some(3.0)),
+        ("recipe", "replica", None),
+        ("recipe", "SQL by hand", Some(0.8)),
     ];
+    println!("\n| MariaDB | Peer | Its time | Trailgate | Ratio | Target |\n|---|---|--:|--:|--:|--:|");
     let mut meets_all = peak <= MEMORY_LIMIT_MB;
     for (row, (work, peer, target)) in rows.into_iter().enumerate() {
         let [theirs, ours] = [0, 1].map(|side| {
@@ -147,11 +155,9 @@ fn main() -> ExitCode {
             seconds.sort_by(f64::total_cmp);
             seconds[RUNS / 2]
         });
-        println!(
-            "{work}, MariaDB: {peer} {theirs:.2} s, Trailgate {ours:.2} s, {:.2}× (target {target}×)",
-            theirs / ours
-        );
-        meets_all &= theirs / ours >= target;
+        let (ratio, goal) = (theirs / ours, target.map_or("none".into(), |target| format!("{target}×")));
+        println!("| {work} | {peer} | {theirs:.2} s | {ours:.2} s | {ratio:.2}× | {goal} |");
+        meets_all &= target.is_none_or(|target| ratio >= target);
     }
     println!("peak memory {peak} MB (limit {MEMORY_LIMIT_MB})");
     if meets_all { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -49,6 +49,12 @@ impl Phrasing {
         matches!(self.dialect, Dialect::MySql | Dialect::Oracle | Dialect::Standard)
     }
 
+    /// Where an ALTER waits for every transaction that has used its table: the statement that keeps that wait
+    /// short, and the code of the error that ends it.
+    pub fn brief_wait(&self) -> Option<(&'static str, &'static str)> {
+        (self.dialect == Dialect::MySql).then_some(("SET lock_wait_timeout = 3", "1205"))
+    }
+
     /// Whether one connection's writes shut out another's to any table.
     pub fn has_one_writer(&self) -> bool {
         matches!(self.dialect, Dialect::Sqlite | Dialect::Standard)

@@ -1,7 +1,7 @@
 //! One notice's effect on the target: which tables it concerns, whether they may be changed, and changing them.
 
 use db::sql::{column_definitions, joined, list, primary_key};
-use db::{Dialect, Error, Result, Script, TableScript, Target};
+use db::{Error, Result, Script, TableScript, Target};
 use home::lock;
 use params::Truncates;
 use trail::{Alteration, Cause, Cells, Notice, Place, Position, TableName, Value};
@@ -11,8 +11,6 @@ use super::{Absence, Stage, keeps_rows};
 use crate::Shared;
 use crate::router::{Router, Seat};
 use crate::state::{Load, Stored};
-
-const MYSQL_LOCK_TIMEOUT: &str = "1205";
 
 /// It works in the target's open transaction.
 pub struct Fitter<'a> {
@@ -334,15 +332,15 @@ impl<'a> Fitter<'a> {
         let mut aside = (commits && self.has_rows && !plan.steps.is_empty())
             .then(|| self.shared.connect())
             .transpose()?;
-        let may_block_itself = aside.is_some() && self.target.phrasing().dialect == Dialect::MySql;
-        if let Some(aside) = aside.as_mut().filter(|_| may_block_itself) {
-            aside.execute("SET lock_wait_timeout = 3")?;
+        let brief_wait = self.target.phrasing().brief_wait().filter(|_| aside.is_some());
+        if let Some((aside, (sql, _))) = aside.as_mut().zip(brief_wait) {
+            aside.execute(sql)?;
         }
         for step in plan.steps {
             let target = aside.as_deref_mut().unwrap_or(self.target);
             run(target, &step, self.shared).map_err(|error| {
-                if may_block_itself && error.has_code(MYSQL_LOCK_TIMEOUT) {
-                    return Error::fatal(format!("{cause} among other changes, and MySQL cannot alter a table that an open transaction has used"))
+                if brief_wait.is_some_and(|(_, timeout)| error.has_code(timeout)) {
+                    return Error::fatal(format!("{cause} among other changes, and the target cannot alter a table that an open transaction has used"))
                         .with_hint(format!("have it copied again with `trailgate reload {}`", alteration.after.name));
                 }
                 let hint = format!("make the change on the target yourself, and start again: {needed}");
