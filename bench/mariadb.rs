@@ -7,6 +7,7 @@ mod mysql_server;
 #[path = "../tests/server.rs"]
 mod server;
 
+use std::cell::Cell;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
@@ -29,10 +30,15 @@ const RECIPE: &str = "BEGIN; DELETE FROM emp WHERE empno > 650000 AND city = 'TO
 struct Bench {
     servers: [MySqlServer; 2],
     home: TempDir,
-    peak_kilobytes: u64,
+    peak_kilobytes: Cell<u64>,
 }
 
-fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+/// No tool's time is to include the purging and the unsynced writes that the one before has left.
+fn seconds<T>(servers: &[MySqlServer; 2], work: impl FnOnce() -> T) -> f64 {
+    for server in servers {
+        output(&mut client(&server.url("admin", "mysql")), "SET GLOBAL innodb_max_purge_lag_wait = 0");
+    }
+    output(&mut Command::new("sync"), "");
     let start = Instant::now();
     work();
     start.elapsed().as_secs_f64()
@@ -47,7 +53,7 @@ impl Bench {
                 "CREATE DATABASE shop; CREATE DATABASE copy",
             ))
         });
-        let bench = Bench { servers, home: TempDir::new().unwrap(), peak_kilobytes: 0 };
+        let bench = Bench { servers, home: TempDir::new().unwrap(), peak_kilobytes: Cell::new(0) };
         bench.sql(0, EMPLOYEES);
         bench
     }
@@ -56,7 +62,7 @@ impl Bench {
         output(&mut client(&self.servers[server].url("admin", "shop")), statements)
     }
 
-    fn trailgate(&mut self, arguments: &[&str]) {
+    fn trailgate(&self, arguments: &[&str]) {
         let (mut command, peak, [source, target]) =
             (Command::new("time"), self.home.path().join("peak"), &self.servers);
         command
@@ -64,16 +70,14 @@ impl Bench {
             .arg(&peak)
             .arg(env!("CARGO_BIN_EXE_trailgate"))
             .args(arguments);
-        command.args(
-            [source.url("admin", "shop"), target.url("admin", "copy")].map(|url| url + "?sslmode=disable"),
-        );
+        command.args([source.url("admin", "shop"), target.url("admin", "copy")]);
         output(command.env("MYSQL_PWD", PASSWORD).env("TRAILGATE_HOME", self.home.path()), "");
-        self.peak_kilobytes =
-            self.peak_kilobytes.max(std::fs::read_to_string(peak).unwrap().trim().parse().unwrap());
+        let peak: u64 = std::fs::read_to_string(peak).unwrap().trim().parse().unwrap();
+        self.peak_kilobytes.update(|most| most.max(peak));
     }
 
-    fn replicate(&mut self) -> f64 {
-        let taken = seconds(|| self.trailgate(&["replicate", "--once"]));
+    fn replicate(&self) -> f64 {
+        let taken = seconds(&self.servers, || self.trailgate(&["replicate", "--once"]));
         self.trailgate(&["verify"]);
         taken
     }
@@ -93,7 +97,7 @@ impl Bench {
             1,
             "CREATE DATABASE hand; CREATE TABLE hand.emp LIKE emp; INSERT INTO hand.emp SELECT * FROM emp",
         );
-        seconds(|| self.sql(1, &format!("USE hand; {statements}")))
+        seconds(&self.servers, || self.sql(1, &format!("USE hand; {statements}")))
     }
 
     /// Makes a backlog, and times the replica over it.
@@ -114,7 +118,7 @@ impl Bench {
             self.servers[0].port
         ));
         let (file, offset) = place();
-        let taken = seconds(|| {
+        let taken = seconds(&self.servers, || {
             assert_ne!(
                 self.sql(1, &format!("START SLAVE; SELECT MASTER_POS_WAIT('{file}', {offset})")),
                 "NULL"
@@ -134,11 +138,11 @@ fn main() -> ExitCode {
         |n: u64| format!("UPDATE emp SET comm = comm + 1 WHERE empno = {};", n * 7919 % 1_000_000 + 1);
     let (updates, mut peak) = ((0..50_000).map(update).collect::<String>(), 0);
     let runs: [[[f64; 2]; 4]; RUNS] = std::array::from_fn(|_| {
-        let mut bench = Bench::new();
-        let load = [seconds(|| bench.dump()), bench.replicate()];
+        let bench = Bench::new();
+        let load = [seconds(&bench.servers, || bench.dump()), bench.replicate()];
         let small = [bench.replica(&updates), bench.replicate()];
         let (by_hand, recipe) = (bench.by_hand(RECIPE), [bench.replica(RECIPE), bench.replicate()]);
-        peak = peak.max(bench.peak_kilobytes / 1024);
+        peak = peak.max(bench.peak_kilobytes.get() / 1024);
         [load, small, recipe, [by_hand, recipe[1]]]
     });
     let rows = [

@@ -32,7 +32,8 @@ pub mod kind {
 const DUMP: u8 = 0x12;
 const HEADER_BYTES: usize = 19;
 const ARTIFICIAL: u64 = 0x20;
-const IDLE_WAIT: Duration = Duration::from_millis(100);
+/// A request to catch up or to stop is noticed only between waits.
+const IDLE_WAIT: Duration = Duration::from_millis(20);
 const GREETING: &str = "
     SET @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32', @mariadb_slave_capability = 4,
         @master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000";
