@@ -90,3 +90,15 @@ fn random_writes_of_every_kind_arrive_while_tables_are_being_loaded_and_streamed
         TABLES.iter().for_each(|(name, _)| copy.assert_same(name));
     }
 }
+
+#[test]
+fn statistics_from_when_a_table_was_tiny_do_not_have_the_triggers_scan_it() {
+    for (key, options) in [("id INTEGER PRIMARY KEY", ""), ("id TEXT PRIMARY KEY", "WITHOUT ROWID")] {
+        let table = format!("CREATE TABLE tiny ({key}, u UNIQUE, v) {options}");
+        let copy = Copy::new(Sqlite, Sqlite, &format!("{table}; INSERT INTO tiny VALUES (1, 1, 1); ANALYZE"));
+        copy.sync();
+        let writes = "INSERT INTO tiny VALUES (2, 2, 2);\nUPDATE tiny SET v = 0 WHERE id = '2';\nDELETE FROM tiny WHERE id = '2';";
+        let plans = copy.source.sql(&format!(".eqp trigger\n{writes}"));
+        assert!(plans.contains("TRIGGER trailgate_1_update") && !plans.contains("SCAN tiny"), "{plans}");
+    }
+}

@@ -70,38 +70,23 @@ fn new_value(table: &Table, column: &str) -> String {
     }
 }
 
-/// Logs the rows that meet any of the conditions. The last join never matches: it gives each column name
-/// something else to mean, without which the application could not drop the column.
+/// Logs the rows that meet any of the conditions. The join never matches: it gives each column name something
+/// else to mean, without which the application could not drop the column.
 ///
 /// Every connection to the file keeps every trigger in memory, so the columns are listed once for all conditions.
+/// The OFFSET keeps each lookup out of the join, where old statistics could turn it into a scan.
 fn log_rows(table: &Table, conditions: &[String]) -> String {
-    let (id, columns, stored) = (table.def.id, &table.def.columns, alias(table));
+    let (id, name, columns, stored) = (table.def.id, table.quoted(), &table.def.columns, alias(table));
     let rowid = table.rowid.map_or("NULL".into(), |rowid| format!("{stored}.{rowid}"));
+    let lookup =
+        |condition| format!("SELECT {rowid} AS trailgate_rid, * FROM {name} AS {stored} WHERE {condition}");
     let stand_ins = list(columns.iter().map(|column| format!("NULL AS {}", identifier(&column.name))));
-    let (rows, condition) = meeting(table, conditions);
     format!(
-        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, {rowid}, {} FROM {rows} NATURAL LEFT JOIN (SELECT {stand_ins}) WHERE {condition};\n",
+        "  INSERT INTO trailgate_log (tbl, kind, rid, {}) SELECT {id}, {EXISTED}, trailgate_rid, {} FROM ({} LIMIT -1 OFFSET 0) NATURAL LEFT JOIN (SELECT {stand_ins});\n",
         list(image_columns(0..columns.len())),
         column_list(columns),
+        joined(conditions.iter().map(lookup), " UNION ALL "),
     )
-}
-
-/// A FROM and a WHERE for the rows that meet any of the conditions. With OR or IN, old statistics could have the
-/// table scanned at each write.
-fn meeting(table: &Table, conditions: &[String]) -> (String, String) {
-    let (stored, address) = (alias(table), table.address());
-    let rows =
-        if stored == table.quoted() { table.quoted() } else { format!("{} AS {stored}", table.quoted()) };
-    if let [condition] = conditions {
-        return (rows, condition.clone());
-    }
-    let paired = |by| {
-        (0..).zip(&address).map(move |(n, column)| format!("{}.{column} {by} trailgate_{n}", alias(table)))
-    };
-    let found = conditions
-        .iter()
-        .map(|condition| format!("SELECT {} FROM {rows} WHERE {condition}", list(paired("AS"))));
-    (format!("({}) CROSS JOIN {rows}", joined(found, " UNION ALL ")), joined(paired("="), " AND "))
 }
 
 /// An address with NULL in it is one that the write will be refused.
