@@ -92,7 +92,7 @@ fn random_writes_of_every_kind_arrive_while_tables_are_being_loaded_and_streamed
 }
 
 #[test]
-fn statistics_from_when_a_table_was_tiny_do_not_have_the_triggers_scan_it() {
+fn statistics_from_when_a_table_was_tiny_do_not_have_it_scanned_for_each_row() {
     for (key, options) in [("id INTEGER PRIMARY KEY", ""), ("id TEXT PRIMARY KEY", "WITHOUT ROWID")] {
         let table = format!("CREATE TABLE tiny ({key}, u UNIQUE, v) {options}");
         let copy = Copy::new(Sqlite, Sqlite, &format!("{table}; INSERT INTO tiny VALUES (1, 1, 1); ANALYZE"));
@@ -100,5 +100,14 @@ fn statistics_from_when_a_table_was_tiny_do_not_have_the_triggers_scan_it() {
         let writes = "INSERT INTO tiny VALUES (2, 2, 2);\nUPDATE tiny SET v = 0 WHERE id = '2';\nDELETE FROM tiny WHERE id = '2';";
         let plans = copy.source.sql(&format!(".eqp trigger\n{writes}"));
         assert!(plans.contains("TRIGGER trailgate_1_update") && !plans.contains("SCAN tiny"), "{plans}");
+        copy.sync();
+        copy.source.sql(
+            "ANALYZE; WITH RECURSIVE s(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM s WHERE i < 100000) INSERT INTO tiny SELECT i, i, i FROM s",
+        );
+        copy.sync();
+        assert_eq!(
+            copy.source.sql("SELECT DISTINCT tbl FROM sqlite_stat1 WHERE tbl IN ('tiny', 'trailgate_log')"),
+            "tiny"
+        );
     }
 }

@@ -177,6 +177,15 @@ impl Ledger<'_> {
         Ok(needed > oldest + PURGE_ENTRIES)
     }
 
+    /// ANALYZE usually finds the log all but empty, and a planner that believes it would scan it for each entry.
+    fn forget_statistics(self) -> Result {
+        let sql = "DELETE FROM sqlite_stat1 WHERE tbl = 'trailgate_log'";
+        if self.0.has_table("sqlite_stat1")? && self.0.execute(sql, [])? > 0 {
+            self.0.run("PRAGMA writable_schema = RESET")?;
+        }
+        Ok(())
+    }
+
     fn note_schema(self) -> Result {
         self.0.execute("UPDATE trailgate_schema SET version = ?1", [self.0.schema_version()?]).map(drop)
     }
@@ -272,6 +281,7 @@ impl Ledger<'_> {
     /// that may have changed unseen. A new unique index hides what REPLACE displaces, and VACUUM
     /// renumbers rowids, but either matters only if the table has been written to.
     fn reconcile(self) -> Result {
+        self.forget_statistics()?;
         if self.is_current()? {
             return Ok(());
         }

@@ -1,12 +1,12 @@
 //! Reads the undo log: a table as it was at a barrier, and its net changes between two.
 
-use db::sql::{column_list, identifier, joined, list};
+use db::sql::{column_list, joined, list};
 use db::{RecordSink, Result, RowSink};
 use trail::{Cells, Record};
 
 use super::ledger::{EXISTED, address_columns, image_columns};
 use crate::catalog::Table;
-use crate::connection::{Classed, Connection, read_cells};
+use crate::connection::{Classed, Connection, each, read_cells};
 
 /// The rows at `barrier`, or with none the rows now.
 pub fn rows_at(connection: &Connection, table: &Table, barrier: Option<i64>, sink: RowSink<'_>) -> Result {
@@ -47,34 +47,40 @@ fn each_change(
     end: i64,
     mut visit: impl FnMut(Option<&[u8]>, Option<&[u8]>) -> Result,
 ) -> Result {
-    let (width, address) = (table.def.columns.len(), table.address());
-    let now = table
-        .def
-        .columns
-        .iter()
-        .enumerate()
-        .map(|(index, column)| format!("iif(n.seq IS NULL, t.{}, n.c{index})", identifier(&column.name)));
-    // The first comparison can use the key's index, and the second is exact.
-    let is_at = address.iter().zip(address_columns(table)).map(|(column, logged)| {
-        format!("t.{column} = f.{logged} AND t.{column} = f.{logged} COLLATE BINARY")
-    });
+    let (width, logged) = (table.def.columns.len(), address_columns(table));
+    let images = |entry: &str| list((0..width).map(|index| format!("{entry}.c{index}")));
     let sql = format!(
-        "SELECT f.kind, coalesce(n.kind, t.{} IS NOT NULL), {}, {}
+        "SELECT f.kind, n.kind, f.rid, {}, {}
          FROM (SELECT min(seq) AS first, min(iif(seq > ?2, seq, NULL)) AS next FROM temp.pending p CROSS JOIN trailgate_log USING (seq)
                WHERE p.tbl = ?1 GROUP BY {} HAVING first <= ?2) g
-         CROSS JOIN trailgate_log f ON f.seq = g.first LEFT JOIN trailgate_log n ON n.seq = g.next LEFT JOIN main.{} t ON {}",
-        address[0],
-        list((0..width).map(|index| format!("f.c{index}"))),
-        list(now),
-        list(address_columns(table)),
-        table.quoted(),
-        joined(is_at, " AND "),
+         CROSS JOIN trailgate_log f ON f.seq = g.first LEFT JOIN trailgate_log n ON n.seq = g.next",
+        images("f"),
+        images("n"),
+        list(logged),
     );
+    // In a join, old statistics could make this a scan. The first comparison can use the key's index, and the
+    // second is exact.
+    let is_at = (1..)
+        .zip(table.address())
+        .map(|(n, column)| format!("{column} = ?{n} AND {column} = ?{n} COLLATE BINARY"));
+    let (columns, name) = (column_list(&table.def.columns), table.quoted());
+    let mut present =
+        connection.prepare(&format!("SELECT {columns} FROM main.{name} WHERE {}", joined(is_at, " AND ")))?;
+    let address: Vec<usize> =
+        table.rowid.map_or_else(|| table.def.key.iter().map(|column| 3 + column).collect(), |_| vec![2]);
     let (mut before, mut after) = (Vec::new(), Vec::new());
     connection.each_row(&sql, (table.def.id, end), |row| {
-        let (existed, exists): (bool, bool) = (row.get(0).classed()?, row.get(1).classed()?);
-        read_cells(row, 2..2 + width * usize::from(existed), &mut before)?;
-        read_cells(row, 2 + width..2 + width + width * usize::from(exists), &mut after)?;
+        let (existed, later): (bool, Option<bool>) = (row.get(0).classed()?, row.get(1).classed()?);
+        read_cells(row, 3..3 + width * usize::from(existed), &mut before)?;
+        read_cells(row, 3 + width..3 + width + width * usize::from(later == Some(true)), &mut after)?;
+        if later.is_none() {
+            for (number, &column) in (1..).zip(&address) {
+                let value = row.get_ref(column).classed()?;
+                present.raw_bind_parameter(number, value).classed()?;
+            }
+            each(present.raw_query(), |found| read_cells(found, 0..width, &mut after))?;
+        }
+        let exists = !after.is_empty();
         if before == after { Ok(()) } else { visit(existed.then_some(&before), exists.then_some(&after)) }
     })
 }
